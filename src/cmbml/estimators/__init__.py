@@ -1,0 +1,1 @@
+"""Estimators of the full-sky spectrum, behind one interface."""

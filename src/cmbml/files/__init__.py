@@ -1,0 +1,1 @@
+"""Reading and writing maps, spectra, data sets, model folders and results."""

@@ -1,0 +1,1 @@
+"""Skies and surveys: theory, masks, beams, transforms, the linear model and simulation."""
