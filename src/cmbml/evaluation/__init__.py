@@ -1,0 +1,1 @@
+"""Every estimator of a survey, measured on the same skies."""
