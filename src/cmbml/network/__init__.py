@@ -1,0 +1,1 @@
+"""Concrete-dropout networks: layers, training, prediction and the grid search."""
