@@ -1,0 +1,1 @@
+"""MLflow: the store, runs, the model registry and serving."""
