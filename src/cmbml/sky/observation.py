@@ -1,0 +1,72 @@
+"""Masked maps, reduced to what the estimators read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cmbml.arrays import Array
+from cmbml.sky.harmonics import pixel_sum, power, sum_by_ell, to_real
+from cmbml.sky.setup import Setup
+
+_SMALLEST_AMPLITUDE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Filtered:
+    """Optimally filtered skies, from their whitened data u with shape (n, len(setup.leak))."""
+
+    setup: Setup
+    whitened: Array
+
+    @cached_property
+    def wiener(self) -> Array:
+        """Each sky's Wiener-filtered modes from ℓ = 2, in units of the reference √C_ℓ."""
+        return self.whitened @ self.setup.signal
+
+    @cached_property
+    def forms(self) -> Array:
+        """Each sky's optimal quadratic forms: one for each ℓ from 2, and one for the leak."""
+        leak = np.square(self.whitened) @ self.setup.leak
+        return np.column_stack([sum_by_ell(np.square(self.wiener), lmin=2), leak]).astype(float)
+
+    @cached_property
+    def amplitude(self) -> Array:
+        """Each sky's overall power, relative to the reference spectrum."""
+        optimal = self.setup.optimal
+        fitted = (self.forms - optimal.noise_bias).sum(axis=1) / optimal.response.sum()
+        return np.maximum(fitted, _SMALLEST_AMPLITUDE)
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Skies seen through one survey, from the masked maps' coefficients d, shape (n, modes)."""
+
+    setup: Setup
+    coefficients: Array
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
+
+    @cached_property
+    def cleaned(self) -> Array:
+        """The coefficients without their monopole and dipole, in single precision."""
+        offsets = self.coefficients @ self.setup.offset_fit.T @ self.setup.offsets.T
+        return (self.coefficients - offsets).astype(np.float32)
+
+    @cached_property
+    def pseudo_cl(self) -> Array:
+        """The masked maps' spectra as `anafast` gives them, (n, l_in + 1): the paper's input."""
+        return power(self.cleaned @ self.setup.anafast.T)
+
+    @cached_property
+    def filtered(self) -> Filtered:
+        """The skies after the optimal filter."""
+        return Filtered(self.setup, self.cleaned @ self.setup.whitening.T)
+
+
+def observe(setup: Setup, maps: Array) -> Observation:
+    """Mask and transform RING maps in µK, shape (n, npix). Masked pixels may hold anything."""
+    survey = setup.survey
+    masked = np.multiply(maps, survey.mask, out=np.zeros(maps.shape), where=survey.mask > 0)
+    return Observation(setup, to_real(pixel_sum(masked, survey.l_in), survey.l_in))
