@@ -1,5 +1,6 @@
 """The grid search: its points, the trial of one point, and the choice among them."""
 
+import math
 from collections.abc import Iterable
 from itertools import product
 
@@ -18,7 +19,6 @@ from cmbml.network.settings import (
 )
 
 _AXES = ("depth", "width", "length_scale", "learning_rate", "schedule")
-_CHOSEN = ("length_scale", "learning_rate", "schedule", "whiten", "linear_path")
 
 
 class Grid(BaseModel):
@@ -48,15 +48,16 @@ class Grid(BaseModel):
 class Trial(BaseModel):
     """One point's settings, and its curves by epoch."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
     settings: Settings
     history: dict[str, list[float]]
 
     @property
     def validation_loss(self) -> float:
-        """Equation 18 on the validation skies after the last epoch, in units that points share."""
-        return self.history["validation_loss"][-1]
+        """Equation 18 on the validation skies after the last epoch; infinite if it diverged."""
+        loss = self.history["validation_loss"][-1]
+        return loss if math.isfinite(loss) else math.inf
 
 
 def run_trial(settings: Settings, *, train: Examples, validation: Examples, seed: int) -> Trial:
@@ -70,9 +71,3 @@ def run_trial(settings: Settings, *, train: Examples, validation: Examples, seed
 def best_trial(trials: Iterable[Trial]) -> Trial:
     """Return the trial with the lowest validation loss."""
     return min(trials, key=lambda trial: trial.validation_loss)
-
-
-def final_settings(base: Settings, best: Settings, *, keep_shape: bool = True) -> Settings:
-    """Return `base` with what the search chose, except for depth and width if `keep_shape`."""
-    chosen = _CHOSEN if keep_shape else (*_CHOSEN, "depth", "width")
-    return base.model_copy(update={name: getattr(best, name) for name in chosen})

@@ -12,6 +12,7 @@ LearningRate = Annotated[float, Field(gt=0, le=1, strict=True)]
 Schedule = Literal["constant", "cosine"]
 Epochs = Annotated[int, Field(ge=1, le=1000, strict=True)]
 
+HEADS = ("mean", "log_variance")
 TEMPERATURE = 0.1
 """How softly Concrete dropout drops a unit (Gal, Hron and Kendall 2017)."""
 
