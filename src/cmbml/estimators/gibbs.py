@@ -50,13 +50,14 @@ class Gibbs:
         self._prior, self._seed = prior or Prior(), seed
         self._hidden = setup.hidden
         self._ell_index = mode_ell(survey.l_top, lmin=2) - 2
-        self._weights = (
-            self.bins.matrix(survey.l_top)[:, 2:] * to_dl(survey.theory)[2:][: survey.l_top - 1]
-        )
+        ell = np.arange(2, survey.l_top + 1)
+        self._weights = self.bins.matrix(survey.l_top)[:, ell] * to_dl(survey.theory)[ell]
         self._measured = np.sqrt((1 - np.square(setup.hidden).sum(axis=0)).clip(0))
-        # The posterior variance that `hidden` leaves out is small, and nearly independent by mode.
-        rest = 1 - np.square(setup.signal, dtype=float).sum(0) - np.square(setup.hidden).sum(1)
-        self._rest = np.sqrt(rest.clip(0)).astype(np.float32)
+        # The variance that `hidden` leaves out is small, and nearly independent between modes. It
+        # includes the power that the filter withholds for noise that it assumes and the map lacks.
+        missing = 1 - setup.optimal.mean[:-1] / (2 * ell + 1)
+        rest = missing - power(setup.hidden.T, lmin=2).sum(axis=0)
+        self._rest = np.sqrt(rest.clip(0), dtype=np.float32)[self._ell_index]
 
     def estimate(self, observation: Observation) -> Estimate:
         """Return each sky's posterior mean, covariance and 68% interval."""

@@ -25,7 +25,7 @@ class Wiener:
         per_mode = to_dl(survey.theory)[survey.ell] / (2 * survey.ell + 1)
         self._weights = self.bins.matrix(survey.lmax)[:, 2:] * per_mode
         self._multipoles = [slice(ell**2 - 4, (ell + 1) ** 2 - 4) for ell in survey.ell]
-        self._missing = sum_by_ell(np.diag(self._posterior), lmin=2)
+        self._missing = (2 * survey.ell + 1 - setup.optimal.mean[: survey.lmax - 1]).clip(0)
         self._missing_covariance = 2 * sum_blocks(self._posterior**2, lmin=2)
 
     def estimate(self, observation: Observation) -> Estimate:

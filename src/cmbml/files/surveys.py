@@ -22,9 +22,8 @@ def write_setup(path: Path, setup: Setup) -> None:
     arrays = _values(setup)
     for part in _PARTS:
         arrays |= {f"{part}.{name}": value for name, value in _values(arrays.pop(part)).items()}
-    kept = setup.survey.mask > 0
-    if np.array_equal(kept, setup.survey.mask):
-        arrays["survey.mask"] = np.packbits(kept)
+    if setup.survey.is_binary:
+        arrays["survey.mask"] = np.packbits(setup.survey.mask > 0)
     write_arrays(path, KIND, VERSION, arrays)
 
 

@@ -54,9 +54,7 @@ class LinearModel:
 def build_linear_model(survey: Survey) -> LinearModel:
     """Compute a survey's linear model. It takes a few seconds at lmax = 32."""
     coupling = coupling_matrix(survey.mask, survey.l_in)
-    squared = survey.mask**2
-    is_binary = np.array_equal(squared, survey.mask)
-    white = coupling if is_binary else coupling_matrix(squared, survey.l_in)
+    white = coupling if survey.is_binary else coupling_matrix(survey.mask**2, survey.l_in)
     return LinearModel(survey, coupling, _leak_covariance(survey), white)
 
 

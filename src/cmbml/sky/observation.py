@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.sky.harmonics import pixel_sum, power, sum_by_ell, to_real
+from cmbml.sky.harmonics import FIRST_SKY_MODE, pixel_sum, power, sum_by_ell, to_real
 from cmbml.sky.setup import Setup
 
 _SMALLEST_AMPLITUDE = 0.05
+_PIXELS_AT_ONCE = 2**20  # so that the masked maps stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +41,36 @@ class Filtered:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Skies seen through one survey, from the masked maps' coefficients d, shape (n, modes)."""
+    """Skies seen through one survey, from the masked maps' coefficients d, shape (n, modes).
+
+    `energy` is each map's Ω Σ mask map², which skies that were never maps do without.
+    """
 
     setup: Setup
     coefficients: Array
+    energy: Array | None = None
 
     def __len__(self) -> int:
         return len(self.coefficients)
 
     @cached_property
+    def offsets(self) -> Array:
+        """The coefficients of each map's fitted monopole and dipole, with shape (n, 4)."""
+        return self.coefficients @ self.setup.offset_fit.T
+
+    @cached_property
     def cleaned(self) -> Array:
         """The coefficients without their monopole and dipole, in single precision."""
-        offsets = self.coefficients @ self.setup.offset_fit.T @ self.setup.offsets.T
-        return (self.coefficients - offsets).astype(np.float32)
+        return (self.coefficients - self.offsets @ self.setup.offsets.T).astype(np.float32)
+
+    @cached_property
+    def fine_power(self) -> Array | None:
+        """The energy that each map, without its monopole and dipole, has beyond `l_in`."""
+        if self.energy is None:
+            return None
+        low = slice(FIRST_SKY_MODE)
+        in_offsets = np.vecdot(self.offsets, self.coefficients[:, low] + self.cleaned[:, low])
+        return self.energy - in_offsets - np.vecdot(self.cleaned, self.cleaned)
 
     @cached_property
     def pseudo_cl(self) -> Array:
@@ -68,5 +86,14 @@ class Observation:
 def observe(setup: Setup, maps: Array) -> Observation:
     """Mask and transform RING maps in µK, shape (n, npix). Masked pixels may hold anything."""
     survey = setup.survey
-    masked = np.multiply(maps, survey.mask, out=np.zeros(maps.shape), where=survey.mask > 0)
-    return Observation(setup, to_real(pixel_sum(masked, survey.l_in), survey.l_in))
+    coefficients = np.empty((len(maps), (survey.l_in + 1) ** 2))
+    energy = np.empty(len(maps))
+    kept = survey.mask > 0
+    step = max(1, _PIXELS_AT_ONCE // len(kept))
+    for start in range(0, len(maps), step):
+        batch = slice(start, start + step)
+        selected = np.where(kept, maps[batch], np.float64(0))
+        masked = selected if survey.is_binary else selected * survey.mask
+        energy[batch] = np.vecdot(selected, masked) * (4 * np.pi / len(kept))
+        coefficients[batch] = to_real(pixel_sum(masked, survey.l_in), survey.l_in)
+    return Observation(setup, coefficients, energy)

@@ -15,13 +15,9 @@ from cmbml.sky.linear_model import LinearModel
 from cmbml.sky.survey import Survey
 
 _SMALLEST_COUPLING = 1e-3  # modes that the mask suppresses more than this are dropped
-_SMALLEST_HIDDEN = 1e-3  # sky modes with less posterior variance than this count as measured
+_SMALLEST_HIDDEN = 1e-2  # sky modes with less posterior variance than this count as measured
 _ANAFAST_ITERATIONS = 3
-
-# The weights assume at least this much white noise, relative to the sky's power at lmax, so that
-# they do not lean on digits that a real map lacks. Biases and errors use the true noise.
-_NOISE_FLOOR = 1e-2
-_IDEAL_NOISE_FLOOR = 1e-5
+_NOISE_FLOOR = 1e-5  # of the sky's power at lmax; it keeps the filter within single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +36,8 @@ class Setup:
         The leak's covariance in u, which is diagonal.
     dof
         The mean of |u|² at the reference spectrum.
+    fine_power
+        The mean of `Observation.fine_power` at the reference spectrum.
     hidden
         A thin factor of the sky's posterior covariance: the modes that the map leaves open.
     optimal, pseudo
@@ -53,6 +51,7 @@ class Setup:
     signal: Array
     leak: Array
     dof: float
+    fine_power: float
     hidden: Array
     optimal: Forms
     pseudo: Forms
@@ -73,8 +72,7 @@ def build_setup(model: LinearModel) -> Setup:
     from scipy.linalg import eigh
 
     survey = model.survey
-    floor = _IDEAL_NOISE_FLOOR if survey.is_ideal else _NOISE_FLOOR
-    assumed = max(survey.noise_cl, floor * (survey.theory * survey.transfer**2)[survey.lmax])
+    assumed = _assumed_noise(survey)
     covariance = model.sky_covariance + assumed * model.white
     offsets = model.coupling[:, :FIRST_SKY_MODE].copy()
 
@@ -98,10 +96,25 @@ def build_setup(model: LinearModel) -> Setup:
         signal=signal.astype(np.float32),
         leak=leak.astype(np.float32),
         dof=float(len(leak) - (assumed - survey.noise_cl) * np.trace(white)),
+        fine_power=_fine_power(model, offsets, offset_fit),
         hidden=_hidden_modes(signal.astype(np.float32)),
         optimal=optimal_forms(signal, leak, white, survey.noise_cl, assumed),
         pseudo=pseudo_forms(model, offsets, offset_fit),
     )
+
+
+def _assumed_noise(survey: Survey) -> float:
+    """Return the noise power that the weights assume. Biases and errors use the true noise.
+
+    Pixels differ in shape, so a degraded map departs from the mean pixel window by a fair part of
+    that window's effect, ℓ²Ω/24. Weights that trusted finer detail would read it as sky.
+    """
+    ell = np.arange(survey.l_top + 1)
+    seen = (survey.theory * survey.transfer**2)[ell]
+    area = 4 * np.pi / len(survey.mask)
+    pixel_variance = np.sum((2 * ell + 1) / (4 * np.pi) * seen * (ell**2 * area / 24) ** 2)
+    pixel_shapes = 0 if survey.is_ideal else pixel_variance * area
+    return max(survey.noise_cl, pixel_shapes, _NOISE_FLOOR * seen[survey.lmax])
 
 
 def _usable_modes(coupling: Array, offsets: Array) -> Array:
@@ -114,6 +127,18 @@ def _usable_modes(coupling: Array, offsets: Array) -> Array:
         raise InputError("the mask keeps too little sky to measure these multipoles")
     basis = vectors[:, kept] / np.sqrt(values[kept])
     return basis @ qr(basis.T @ offsets)[0][:, FIRST_SKY_MODE:]
+
+
+def _fine_power(model: LinearModel, offsets: Array, offset_fit: Array) -> float:
+    survey = model.survey
+    modes = 2 * np.arange(survey.sky_lmax + 1) + 1
+    whole = modes @ (survey.theory * survey.transfer**2) + survey.noise_cl * len(survey.mask)
+    covariance = model.sky_covariance + survey.noise_cl * model.white
+    # The offsets change the energy and |d|² by terms in tr(offset_fit C X), for these X:
+    removed = offsets - np.eye(*offsets.shape)
+    fit_covariance = offset_fit @ covariance
+    change = 2 * fit_covariance @ removed - fit_covariance @ offset_fit.T @ offsets.T @ removed
+    return float(survey.mask.mean() * whole - np.trace(covariance) + np.trace(change))
 
 
 def _hidden_modes(signal: Array) -> Array:

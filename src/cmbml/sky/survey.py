@@ -73,6 +73,11 @@ class Survey:
         """The fraction of pixels that the mask keeps."""
         return np.count_nonzero(self.mask) / len(self.mask)
 
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether the mask holds only zeros and ones."""
+        return bool(np.all((self.mask == 0) | (self.mask == 1)))
+
     @property
     def noise_cl(self) -> float:
         """The noise's power spectrum in µK², the same at every ℓ."""
@@ -190,7 +195,7 @@ def _checked_beam(fwhm_arcmin: float | None, beam: Array | None, lmax: int, reac
     weak = np.flatnonzero(values[2 : lmax + 1] < _WEAKEST_TRANSFER) + 2
     if len(weak):
         raise InputError(
-            f"the beam erases the sky from ℓ = {weak[0]}: check its width, or lower lmax from {lmax}"
+            f"the beam erases the sky from ℓ = {weak[0]}: check its width, or lower lmax"
         )
     return values
 

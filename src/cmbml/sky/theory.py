@@ -1,4 +1,4 @@
-"""Theory spectra, and the conversions between C_ℓ and D_ℓ. Spectra are in µK² and start at ℓ = 0."""
+"""Theory spectra, and conversions between C_ℓ and D_ℓ. Spectra are in µK² and start at ℓ = 0."""
 
 from dataclasses import dataclass
 
