@@ -1,9 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import small_project
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
@@ -38,3 +41,25 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def reproduced(tmp_path_factory, private_environment):
+    """The small project after a real `dvc repro`, run once for all workers. Change only copies."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    root, done = shared / "reproduced", shared / "reproduced.done"
+    with FileLock(shared / "reproduced.lock"):
+        if not done.exists():
+            assert not root.exists(), "`dvc repro` failed in another worker"
+            small_project.reproduce(root)
+            done.touch()
+    return small_project.Project(root)
+
+
+@pytest.fixture
+def project(reproduced, tmp_path):
+    """A private copy of the reproduced project."""
+    yield reproduced.copy(tmp_path / "project")
+    shutil.rmtree(tmp_path / "project")

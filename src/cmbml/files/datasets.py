@@ -49,6 +49,11 @@ class Manifest(BaseModel):
     prior: Prior | None
     widths: dict[Family, dict[str, PositiveInt]]
 
+    @property
+    def training_family(self) -> Family:
+        """The family that the survey's network learns from."""
+        return "prior" if self.prior else "fixed"
+
     def blocks(self, split: str) -> list[Block]:
         """Return the blocks from which a `Simulator` draws a split's skies again, in order."""
         return blocks(self.seed, split, self.counts[split])

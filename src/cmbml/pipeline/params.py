@@ -4,7 +4,8 @@ A block is checked when it is asked for, and the code that defines it is importe
 stage depends on no more than it uses. The `check` stage asks for every block before work starts.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,15 @@ if TYPE_CHECKING:
 def refusal(key: str, cause: str) -> InputError:
     """Return the error for a parameter, named by its dotted key."""
     return InputError(f"{paths.PARAMS}: {key}: {cause}")
+
+
+@contextmanager
+def naming(key: str) -> Iterator[None]:
+    """Put an `InputError` raised inside the block down to the parameter at `key`."""
+    try:
+        yield
+    except InputError as error:
+        raise refusal(key, str(error)) from error
 
 
 @dataclass(frozen=True)
