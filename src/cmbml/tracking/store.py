@@ -50,13 +50,17 @@ class Store:
     experiment_id: str
 
 
+def checkout_around(folder: Path) -> Path:
+    """Return the DVC project that holds `folder`, or `folder` itself where there is none."""
+    return next((path for path in (folder, *folder.parents) if (path / ".dvc").is_dir()), folder)
+
+
 def project_root() -> Path:
     """Return the user's checkout, or the working directory where there is none.
 
     A queued experiment runs in a temporary copy, and DVC then names the checkout in DVC_ROOT.
     """
-    start = Path(os.environ.get("DVC_ROOT", ".")).resolve()
-    return next((path for path in (start, *start.parents) if (path / ".dvc").is_dir()), start)
+    return checkout_around(Path(os.environ.get("DVC_ROOT", ".")).resolve())
 
 
 def tracking_uri() -> str:
