@@ -117,12 +117,13 @@ stages:
     do:
       cmd: cmbml stage evaluate ${key}
       deps:
-        - data/surveys/${key}.npz
         - data/skies/${key}
         - models/${key}
         - src/cmbml/pipeline/evaluate.py
       params:
         - evaluate
+        - masks
+        - surveys.${key}.setup
       outs:
         - data/evaluation/${key}
 
@@ -134,12 +135,16 @@ stages:
       - models/search
       - src/cmbml/pipeline/report.py
     params:
-      - masks
       - surveys
     outs:
       - reports/page
     metrics:
       - reports/metrics.json:
+          cache: false
+    plots:
+      - reports/figures:
+          cache: false
+      - reports/plots:
           cache: false
 
   publish:
@@ -148,3 +153,40 @@ stages:
     always_changed: true
     deps:
       - reports/page
+
+plots:
+  - Error:
+      template: reports/plots/template.json
+      x: ell
+      y:
+        reports/plots/by_ell.csv: error_cv
+      x_label: Multipole
+      y_label: Error [CV]
+  - Bias:
+      template: reports/plots/template.json
+      x: ell
+      y:
+        reports/plots/by_ell.csv: bias_cv
+      x_label: Multipole
+      y_label: Mean residual [CV]
+  - Coverage:
+      template: reports/plots/template.json
+      x: ell
+      y:
+        reports/plots/by_ell.csv: coverage_68
+      x_label: Multipole
+      y_label: Share of skies in the 68% interval
+  - Response:
+      template: reports/plots/template.json
+      x: ell
+      y:
+        reports/plots/by_ell.csv: response_high
+      x_label: Multipole
+      y_label: Share of a raised spectrum recovered
+  - Loss:
+      template: reports/plots/template.json
+      x: epoch
+      y:
+        reports/plots/loss.csv: loss
+      x_label: Epoch
+      y_label: Loss

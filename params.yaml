@@ -120,5 +120,5 @@ train: # null takes the value of the search's best point
 evaluate:
   bin_start: 21 # the paper's bins: single multipoles below this one,
   bin_width: 2 # and this wide from it on
-  response_skies: 1000 # test skies that are observed again with a changed spectrum
+  response_skies: 500 # skies that are observed before and after a change of spectrum
   response_change: 0.3 # the spectrum is raised and lowered by this fraction

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 
 from cmbml.arrays import Array
+from cmbml.estimators.base import Estimate
 
 Arrays = dict[str, Array]
 
 ESTIMATORS = ("master", "linear", "spectrum_net", "qml", "map_net", "wiener", "gibbs")
 LIMIT = "wiener"
+LOW_QUADRUPOLE = 0.2  # about what the real sky has, relative to the theory
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Result:
     """One estimator on the test skies of one survey.
 
@@ -19,12 +21,12 @@ class Result:
     scores
         Single numbers, unbinned: the estimator's entry in the metrics file.
     by_ell
-        `score_by_ell` for each multipole, with the response to each changed spectrum and, for a
+        `Tally.by_ell` for each multipole, with the response to each changed spectrum and, for a
         network, the parts of its uncertainty.
     binned
-        `ensemble_statistics` in the paper's bins.
+        `binned_statistics` in the paper's bins.
     on_prior
-        `score_by_ell` on skies of the network's prior, if it has one.
+        `Tally.by_ell` on skies of the network's prior, if it has one.
     """
 
     scores: dict[str, float]
@@ -33,26 +35,28 @@ class Result:
     on_prior: Arrays = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RealSky:
     """The embedded WMAP map as estimated by each method, and why any method refused it."""
 
     chi2_dof: float
-    estimates: dict[str, Arrays] = field(default_factory=dict)
+    estimates: dict[str, Estimate] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SurveyFacts:
     """What the report says about a survey.
 
     Attributes
     ----------
-    noiseless
+    is_ideal
         Neither noise nor sky above the modelled multipoles reaches the data. The mask then hides
         next to nothing from `wiener`, whose error is no measure of what real data allow.
     mask
         For display: RING, at the survey's Nside or a lower one.
+    ell, theory_dl, cv_dl
+        The multipoles, the theory, and its cosmic standard deviation in µK².
     """
 
     name: str
@@ -61,10 +65,11 @@ class SurveyFacts:
     f_sky: float
     sky_lmax: int
     noise_uk_arcmin: float
-    noiseless: bool
+    is_ideal: bool
     mask: Array
     ell: Array
     theory_dl: Array
+    cv_dl: Array
 
     @property
     def title(self) -> str:
@@ -72,7 +77,7 @@ class SurveyFacts:
         return f"{self.name} (stand-in mask)" if self.stand_in else self.name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NetworkFacts:
     """The survey's network: its name, the widths from input to output, and its extras."""
 
@@ -82,18 +87,18 @@ class NetworkFacts:
     passes: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluation:
     """Every estimator of one survey on the same skies.
 
     Attributes
     ----------
     truth
-        `ensemble_statistics` of the skies' own spectra, in the paper's bins.
+        `binned_statistics` of the skies' own spectra, with `describe_bins`.
+    examples, first_sky
+        The results of `binned_examples` and `first_sky`.
     refusals
         The reason given by each estimator that cannot work on this survey.
-    illustration
-        One sky on its way from map to masked spectrum.
     """
 
     survey: SurveyFacts
@@ -101,7 +106,8 @@ class Evaluation:
     n_skies: int
     response_change: float
     truth: Arrays
-    illustration: Arrays
+    examples: Arrays
+    first_sky: Arrays
     results: dict[str, Result]
     refusals: dict[str, str] = field(default_factory=dict)
     real_sky: RealSky | None = None
@@ -111,6 +117,8 @@ class Evaluation:
         """The network's result."""
         return self.results[self.network.name]
 
-    def flatters(self, estimator: str) -> bool:
-        """Whether the estimator's scores owe more to the lack of noise than to the method."""
-        return self.survey.noiseless and estimator == LIMIT
+    @property
+    def fair_results(self) -> dict[str, Result]:
+        """The results, less the limit on an ideal survey, where it flatters."""
+        flattered = LIMIT if self.survey.is_ideal else None
+        return {name: result for name, result in self.results.items() if name != flattered}

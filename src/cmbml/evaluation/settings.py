@@ -10,6 +10,5 @@ class EvaluateSettings(BaseModel):
 
     bin_start: int = Field(21, ge=2)
     bin_width: int = Field(2, ge=1)
-    response_skies: int = Field(1000, ge=2)
+    response_skies: int = Field(500, ge=2, le=1_000_000)
     response_change: float = Field(0.3, gt=0, lt=1)
-    linear_skies: int = Field(20_000, ge=200, le=1_000_000)

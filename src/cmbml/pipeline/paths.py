@@ -10,6 +10,7 @@ PAPER_MASKS = ("kp2", "planck_t")
 METRICS = Path("reports/metrics.json")
 PLOTS = Path("reports/plots")
 PAGE = Path("reports/page")
+FIGURES = Path("reports/figures")
 WORK = Path(".work")
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.estimators.scores import correlation_of, largest_off_diagonal, rms
+from cmbml.estimators.scores import largest_correlation, rms
 from cmbml.evaluation.results import Evaluation
 
 LOW_ELL = 10  # "lower multipoles" end here; the paper gives no figure
@@ -70,12 +70,13 @@ def _traces_cosmic_variance(spread_cv: Array) -> Finding:
 
 
 def _precise_at_low_ell(evaluation: Evaluation) -> Finding:
-    error = float(rms(evaluation.net.by_ell["error_cv"][evaluation.survey.ell <= LOW_ELL]))
+    error = rms(evaluation.net.by_ell["error_cv"][evaluation.survey.ell <= LOW_ELL])
     return Finding(f"{error:.2f} CV", error < PRECISE_CV)
 
 
 def _aleatoric_grows(evaluation: Evaluation) -> Finding | None:
-    ell, aleatoric = evaluation.survey.ell, evaluation.net.by_ell["aleatoric_dl"]
+    ell = evaluation.survey.ell
+    aleatoric = evaluation.net.by_ell["aleatoric_cv"] * evaluation.survey.cv_dl
     if ell[-1] < HIGH_ELL:
         return None
     low, high = aleatoric[ell <= LOW_ELL].mean(), aleatoric[ell >= HIGH_ELL].mean()
@@ -83,16 +84,15 @@ def _aleatoric_grows(evaluation: Evaluation) -> Finding | None:
 
 
 def _positive(evaluation: Evaluation) -> Finding:
-    lowest = evaluation.net.by_ell["lowest_dl"].min()
-    negative = evaluation.net.by_ell["negative_share"].mean()
-    return Finding(f"lowest {lowest:.0f} µK²; {negative:.3%} negative", lowest >= 0)
+    shares = evaluation.net.by_ell["negative_share"]
+    negative = round(shares.sum() * evaluation.n_skies)
+    return Finding(f"{negative:,} of {len(shares) * evaluation.n_skies:,}", negative == 0)
 
 
-def largest_correlation(evaluation: Evaluation, up_to: float = np.inf) -> float:
+def _binned_correlation(evaluation: Evaluation, up_to: float = np.inf) -> float:
     """Return the strongest correlation between two bins of the network's predictions."""
     kept = evaluation.truth["ell"] <= up_to
-    correlation = correlation_of(evaluation.net.binned["covariance"])
-    return largest_off_diagonal(correlation[np.ix_(kept, kept)])
+    return largest_correlation(evaluation.net.binned["covariance"][np.ix_(kept, kept)])
 
 
 def _correlation_under(largest: float, limit: float) -> Finding:
@@ -108,8 +108,8 @@ def _lower_everywhere(network: Array, master: Array, unit: str) -> Finding:
 def _lower_variance(evaluation: Evaluation) -> Finding | None:
     if not (master := evaluation.results.get("master")):
         return None
-    variances = (np.diag(result.binned["covariance"]) for result in (evaluation.net, master))
-    return _lower_everywhere(next(variances), next(variances), "bins")
+    ours, theirs = (np.diag(result.binned["covariance"]) for result in (evaluation.net, master))
+    return _lower_everywhere(ours, theirs, "bins")
 
 
 def _lower_error(evaluation: Evaluation) -> Finding | None:
@@ -134,7 +134,7 @@ def _equally_good(less_sky: Evaluation, more_sky: Evaluation) -> Finding:
 
 
 def _more_sky_correlates_less(less_sky: Evaluation, more_sky: Evaluation) -> Finding:
-    before, after = largest_correlation(less_sky), largest_correlation(more_sky)
+    before, after = _binned_correlation(less_sky), _binned_correlation(more_sky)
     return Finding(f"{before:.1%} and {after:.1%}", after < before)
 
 
@@ -177,12 +177,12 @@ CLAIMS: Sequence[Claim] = (
     Claim(
         "“The correlations are absent at lower multipoles”",
         f"All are under {ABSENT_CORRELATION:.0%} for ℓ ≤ {UNCORRELATED_ELL}",
-        lambda e: _correlation_under(largest_correlation(e, UNCORRELATED_ELL), ABSENT_CORRELATION),
+        lambda e: _correlation_under(_binned_correlation(e, UNCORRELATED_ELL), ABSENT_CORRELATION),
     ),
     Claim(
         "Higher multipoles have “a maximum correlation of about 19%”",
         f"All correlations between bins are under {LARGEST_CORRELATION:.0%}",
-        lambda e: _correlation_under(largest_correlation(e), LARGEST_CORRELATION),
+        lambda e: _correlation_under(_binned_correlation(e), LARGEST_CORRELATION),
     ),
     Claim(
         "“Significantly lower covariances at all multipoles” than pseudo-spectra",
