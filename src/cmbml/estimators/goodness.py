@@ -9,12 +9,13 @@ from cmbml.sky.observation import Observation
 from cmbml.sky.prior import Prior
 
 CHI2_RANGE = (0.33, 3.0)
-LARGEST_TREND = 5.0
+LARGEST_TREND = 4.5
 
 # A trend that an unusual spectrum could explain is still put down to the beam if it exceeds
 # cosmic variance and the small scales, far above the analysed ones, are off in the same direction.
 _SUSPECT_TREND = 2.5
 _FINE_POWER_FACTOR = 2.0
+_SMALL_SCALE_VARIANCE = 8000.0  # µK², of the CMB above ℓ ≈ 200
 _LEAK_POSITION = 1.3  # the leak's typical multipole, over l_top
 _UNIT_ERROR = 1e3  # in power; the smallest mix-up of units is a million
 
@@ -48,7 +49,9 @@ class Goodness:
         if self.fits[index]:
             return None
         chi2, trend = self.chi2_dof[index], self.trend[index]
-        if self.tilted[index] and chi2 > 1 / _UNIT_ERROR and trend > 0:
+        if chi2 == 0:
+            cause = "it is zero wherever the mask keeps it, so the mask may be inverted"
+        elif self.tilted[index] and chi2 > 1 / _UNIT_ERROR and trend > 0:
             cause = (
                 "it has too much small-scale power, so the beam is probably narrower than stated, "
                 "the noise higher, or the pixel ordering wrong"
@@ -108,6 +111,7 @@ def _fine_excess(observation: Observation) -> Array | float:
     setup, survey = observation.setup, observation.setup.survey
     if observation.fine_power is None or survey.l_in > 2 * survey.nside:
         return 0.0
-    ratio = observation.fine_power / (setup.fine_power * observation.filtered.amplitude)
-    # A narrow beam passes sky beyond the model's band limit, so only a shortfall counts.
-    return np.log(ratio.clip(1e-30, np.inf if abs(survey.transfer[-1]) < 0.1 else 1))
+    seen = observation.fine_power.clip(1e-30) / observation.filtered.amplitude
+    # A narrow beam also passes sky beyond the model's band limit: at most this much.
+    beyond = 4 * np.pi * survey.mean_weight * survey.transfer[-1] ** 2 * _SMALL_SCALE_VARIANCE
+    return np.log(seen / seen.clip(setup.fine_power, setup.fine_power + beyond))

@@ -10,7 +10,7 @@ import ducc0
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.sky.harmonics import mode_ell, pixel_sum
+from cmbml.sky.harmonics import legendre_table, mode_ell, pixel_sum, wave_table
 
 
 def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple[Array, Array]]:
@@ -22,8 +22,8 @@ def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple
         ntheta=n_theta, nphi=n_phi,
     )[0]  # fmt: skip
     weights = smooth_mask * ducc0.misc.GL_weights(n_theta, n_phi)[:, None]
-    legendre = _legendre(max(l_rows, l_columns), ducc0.misc.GL_thetas(n_theta))
-    waves = _waves(max(l_rows, l_columns), n_phi)
+    legendre = legendre_table(max(l_rows, l_columns), ducc0.misc.GL_thetas(n_theta))
+    waves = wave_table(max(l_rows, l_columns), n_phi)
 
     row_ell = mode_ell(l_rows)
     row_order = np.arange(len(row_ell)) - row_ell**2
@@ -42,21 +42,3 @@ def coupling_matrix(mask: Array, lmax: int) -> Array:
     for positions, columns in coupling_columns(mask, lmax, lmax):
         matrix[positions] = columns
     return matrix
-
-
-def _legendre(lmax: int, theta: Array) -> Array:
-    """Return Y_ℓm(θ, 0), indexed by ℓ, m and θ."""
-    table = np.zeros((lmax + 1, lmax + 1, len(theta)))
-    for ell in range(lmax + 1):
-        unit = np.zeros((1, (ell + 1) * (ell + 2) // 2), dtype=complex)
-        m = np.arange(ell + 1)
-        unit[0, m * (2 * ell + 1 - m) // 2 + ell] = 1
-        table[ell, : ell + 1] = ducc0.sht.alm2leg(alm=unit, lmax=ell, theta=theta)[0].real.T
-    return table
-
-
-def _waves(mmax: int, n_phi: int) -> Array:
-    """Return 1, √2 cos φ, √2 sin φ, √2 cos 2φ, ... on a ring."""
-    angle = np.outer(np.arange(1, mmax + 1), np.arange(n_phi) * (2 * np.pi / n_phi))
-    pairs = np.sqrt(2) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
-    return np.vstack([np.ones(n_phi), pairs.reshape(-1, n_phi)])

@@ -53,13 +53,32 @@ def pixel_sum(maps: Array, lmax: int) -> Array:
     """
     npix = maps.shape[-1]
     alm = ducc0.sht.adjoint_synthesis(
-        map=maps[:, None], lmax=lmax, spin=0, nthreads=0, **_rings(nside_of(npix))
+        map=maps[:, None], lmax=lmax, spin=0, nthreads=0, **ring_geometry(nside_of(npix))
     )
     return alm[:, 0] * (4 * np.pi / npix)
 
 
+def legendre_table(lmax: int, theta: Array) -> Array:
+    """Return Y_ℓm(θ, 0), indexed by ℓ, m and θ."""
+    table = np.zeros((lmax + 1, lmax + 1, len(theta)))
+    for ell in range(lmax + 1):
+        unit = np.zeros((1, (ell + 1) * (ell + 2) // 2), dtype=complex)
+        m = np.arange(ell + 1)
+        unit[0, m * (2 * ell + 1 - m) // 2 + ell] = 1
+        table[ell, : ell + 1] = ducc0.sht.alm2leg(alm=unit, lmax=ell, theta=theta)[0].real.T
+    return table
+
+
+def wave_table(mmax: int, n_phi: int, phi0: float = 0.0) -> Array:
+    """Return 1, √2 cos φ, √2 sin φ, √2 cos 2φ, ... at the `n_phi` points of a ring."""
+    angle = np.outer(np.arange(1, mmax + 1), phi0 + np.arange(n_phi) * (2 * np.pi / n_phi))
+    pairs = np.sqrt(2) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    return np.vstack([np.ones(n_phi), pairs.reshape(-1, n_phi)])
+
+
 @cache
-def _rings(nside: int) -> dict[str, Array]:
+def ring_geometry(nside: int) -> dict[str, Array]:
+    """Return "theta", "nphi", "phi0" and "ringstart" of each HEALPix ring."""
     return ducc0.healpix.Healpix_Base(nside, "RING").sht_info()
 
 

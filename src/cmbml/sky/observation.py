@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.sky.harmonics import FIRST_SKY_MODE, pixel_sum, power, sum_by_ell, to_real
+from cmbml.sky.harmonics import FIRST_SKY_MODE, power, sum_by_ell
 from cmbml.sky.setup import Setup
+from cmbml.sky.transform import masked_transform
 
 _SMALLEST_AMPLITUDE = 0.05
-_PIXELS_AT_ONCE = 2**20  # so that the masked maps stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +85,4 @@ class Observation:
 
 def observe(setup: Setup, maps: Array) -> Observation:
     """Mask and transform RING maps in µK, shape (n, npix). Masked pixels may hold anything."""
-    survey = setup.survey
-    coefficients = np.empty((len(maps), (survey.l_in + 1) ** 2))
-    energy = np.empty(len(maps))
-    kept = survey.mask > 0
-    step = max(1, _PIXELS_AT_ONCE // len(kept))
-    for start in range(0, len(maps), step):
-        batch = slice(start, start + step)
-        selected = np.where(kept, maps[batch], np.float64(0))
-        masked = selected if survey.is_binary else selected * survey.mask
-        energy[batch] = np.vecdot(selected, masked) * (4 * np.pi / len(kept))
-        coefficients[batch] = to_real(pixel_sum(masked, survey.l_in), survey.l_in)
-    return Observation(setup, coefficients, energy)
+    return Observation(setup, *masked_transform(maps, setup.survey.mask, setup.survey.l_in))

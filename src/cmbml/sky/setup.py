@@ -138,7 +138,7 @@ def _fine_power(model: LinearModel, offsets: Array, offset_fit: Array) -> float:
     removed = offsets - np.eye(*offsets.shape)
     fit_covariance = offset_fit @ covariance
     change = 2 * fit_covariance @ removed - fit_covariance @ offset_fit.T @ offsets.T @ removed
-    return float(survey.mask.mean() * whole - np.trace(covariance) + np.trace(change))
+    return float(survey.mean_weight * whole - np.trace(covariance) + np.trace(change))
 
 
 def _hidden_modes(signal: Array) -> Array:

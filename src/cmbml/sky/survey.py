@@ -68,10 +68,15 @@ class Survey:
         """The multipoles to estimate, 2..lmax."""
         return np.arange(2, self.lmax + 1)
 
-    @property
+    @cached_property
     def f_sky(self) -> float:
         """The fraction of pixels that the mask keeps."""
         return np.count_nonzero(self.mask) / len(self.mask)
+
+    @cached_property
+    def mean_weight(self) -> float:
+        """The mask's mean over the sphere."""
+        return float(self.mask.mean())
 
     @cached_property
     def is_binary(self) -> bool:
