@@ -1,6 +1,7 @@
 """Model folders: a trained network with its survey, in JSON and plain arrays."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,9 @@ class ModelCard(BaseModel):
 
 def check_destination(folder: Path) -> None:
     """Refuse a path where a model would replace anything but an empty folder or another model."""
+    parent = next((path for path in folder.resolve().parents if path.exists()), folder)
+    if not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise InputError(f"{folder} cannot be written: {parent} is not a writable folder")
     if not folder.exists():
         return
     if not folder.is_dir():
