@@ -50,7 +50,7 @@ class SetupParams(Section):
 class SkyCounts(Section):
     """The number of skies in each split."""
 
-    train: int = Field(ge=200, le=10_000_000)
+    train: int = Field(ge=1000, le=10_000_000)
     validation: int = Field(ge=20, le=1_000_000)
     test: int = Field(ge=20, le=1_000_000)
 

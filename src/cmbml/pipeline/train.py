@@ -1,6 +1,7 @@
 """The train stage: a survey's network, with the search's best settings where none are given."""
 
-from cmbml.estimators.networks import score_model, train_model
+from cmbml.estimators.network_scores import score_model
+from cmbml.estimators.networks import train_model
 from cmbml.files.datasets import read_manifest, read_split
 from cmbml.files.models import write_model
 from cmbml.files.runs import Run, write_run
