@@ -86,6 +86,17 @@ class Project:
         said = self.run("dvc", "repro", *arguments, **env).stdout.splitlines()
         return [line.split("'")[1] for line in said if line.startswith("Running stage '")]
 
+    def lock(self):
+        """Return what dvc.lock records of each stage."""
+        return YAML(typ="safe").load(self.root / "dvc.lock")["stages"]
+
+    def path_with(self, folder, command):
+        """Return a PATH on which `cmbml` is this shell command, with its arguments appended."""
+        folder.mkdir(exist_ok=True)
+        (folder / "cmbml").write_text(f'#!/bin/sh\n{command} "$@"\n')
+        (folder / "cmbml").chmod(0o755)
+        return f"{folder}{os.pathsep}{self.environment()['PATH']}"
+
     def set_params(self, changes):
         """Edit params.yaml, by dotted key."""
         yaml, path = YAML(), self.root / "params.yaml"
@@ -120,12 +131,8 @@ def create(root):
 def reproduce(root):
     """Create the project and run all of it, leaving in `traces(root)` what each stage read."""
     project = create(root)
-    traces(root).mkdir()
-    wrapper = traces(root) / "cmbml"
-    tracer = Path(__file__).with_name("trace_stage.py")
-    wrapper.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{tracer}" "{traces(root)}" "$@"\n')
-    wrapper.chmod(0o755)
-    project.repro(PATH=f"{traces(root)}{os.pathsep}{project.environment()['PATH']}")
+    tracer = f'"{sys.executable}" "{ROOT}/tests/pipeline/trace_stage.py" "{traces(root)}"'
+    project.repro(PATH=project.path_with(traces(root), tracer))
     project.commit("Reproduce")
     return project
 
