@@ -1,10 +1,11 @@
 # Each stage lists the files, code and parameters that it reads; tests/pipeline/test_declared.py
 # holds the lists to that. Code that cannot change a result, such as the command line, is left out.
+# PYTHONPATH makes the code that DVC hashes the code that runs, also in a queued experiment's copy.
 
 stages:
   check:
     desc: Refuse a bad parameter. Every other stage comes after this one, whose output is constant.
-    cmd: cmbml stage check
+    cmd: PYTHONPATH=src cmbml stage check
     deps:
       - src/cmbml/pipeline/check.py
     params:
@@ -13,7 +14,7 @@ stages:
       - data/checked.txt
 
   theory:
-    cmd: cmbml stage theory
+    cmd: PYTHONPATH=src cmbml stage theory
     deps:
       - data/checked.txt
       - src/cmbml/pipeline/theory.py
@@ -23,7 +24,7 @@ stages:
       - data/theory.txt
 
   masks:
-    cmd: cmbml stage masks
+    cmd: PYTHONPATH=src cmbml stage masks
     deps:
       - data/checked.txt
       - src/cmbml/pipeline/masks.py
@@ -37,7 +38,7 @@ stages:
   setup:
     foreach: ${surveys}
     do:
-      cmd: cmbml stage setup ${key}
+      cmd: PYTHONPATH=src cmbml stage setup ${key}
       deps:
         - data/checked.txt
         - ${theory.file}
@@ -52,7 +53,7 @@ stages:
   simulate:
     foreach: ${surveys}
     do:
-      cmd: cmbml stage simulate ${key}
+      cmd: PYTHONPATH=src cmbml stage simulate ${key}
       deps:
         - data/surveys/${key}.npz
         - src/cmbml/pipeline/simulate.py
@@ -68,7 +69,7 @@ stages:
     foreach: ${surveys}
     do:
       desc: The gate. Its verdict is constant, so running it again retrains nothing.
-      cmd: cmbml stage validate ${key}
+      cmd: PYTHONPATH=src cmbml stage validate ${key}
       deps:
         - data/surveys/${key}.npz
         - data/skies/${key}
@@ -80,7 +81,7 @@ stages:
   search:
     foreach: ${search}
     do:
-      cmd: cmbml stage search ${key}
+      cmd: PYTHONPATH=src cmbml stage search ${key}
       deps:
         - data/checked.txt
         - data/validated/${item.survey}.txt
@@ -97,7 +98,7 @@ stages:
   train:
     foreach: ${surveys}
     do:
-      cmd: cmbml stage train ${key}
+      cmd: PYTHONPATH=src cmbml stage train ${key}
       deps:
         - data/validated/${key}.txt
         - data/surveys/${key}.npz
@@ -115,7 +116,7 @@ stages:
   evaluate:
     foreach: ${surveys}
     do:
-      cmd: cmbml stage evaluate ${key}
+      cmd: PYTHONPATH=src cmbml stage evaluate ${key}
       deps:
         - data/skies/${key}
         - models/${key}
@@ -128,7 +129,7 @@ stages:
         - data/evaluation/${key}
 
   report:
-    cmd: cmbml stage report
+    cmd: PYTHONPATH=src cmbml stage report
     deps:
       - data/evaluation
       - models/runs

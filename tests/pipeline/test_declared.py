@@ -44,7 +44,7 @@ def read_stages(project):
     """Return each stage's entry in dvc.lock, with the `files` and `keys` that it read."""
     stages = {name: stage for name, stage in project.lock().items() if name != "publish"}
     for stage in stages.values():
-        command = stage["cmd"].removeprefix("cmbml ")
+        command = stage["cmd"].partition("cmbml ")[2]
         trace = json.loads((traces(project.root) / f"{command}.json").read_text())
         files = {path for path in trace["files"] if not matches(path, PLUMBING)}
         stage["files"] = {path for path in files if not within(path, paths_of(stage, "outs"))}
