@@ -29,8 +29,8 @@ def publish(
     found = find_folders(folders or [])
     try:
         with open_store() as store:
-            publish_folders(store, found)
-            page = landing_page(store) if ui else None
+            run_ids = publish_folders(store, found)
+            page = landing_page(store, run_ids) if ui else None
     except StoreError as error:
         if not if_reachable:
             raise

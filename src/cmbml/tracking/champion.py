@@ -16,8 +16,12 @@ COMPARISON_SKIES = 2000
 
 
 def gate_failure(scores: Mapping[str, float]) -> str | None:
-    """Return the gate that a model fails, given its scores on skies like its training ones."""
-    bias, coverage = (scores.get(name, np.nan) for name in ("max_bias_cv", "coverage_68"))
+    """Return the gate that a model fails, given its scores on skies like its training ones.
+
+    The bias is in CV of the reference spectrum. In each sky's own CV even an exact posterior mean
+    looks biased, because the unit is then correlated with the truth.
+    """
+    bias, coverage = (scores.get(name, np.nan) for name in ("max_bias_reference_cv", "coverage_68"))
     low, high = COVERAGE_68
     if not bias < MAX_BIAS_CV:
         return f"its bias of {bias:.3f} CV is not under {MAX_BIAS_CV}"

@@ -36,8 +36,8 @@ def find_folders(given: Sequence[Path]) -> list[Path]:
     return found
 
 
-def publish_folders(store: Store, folders: Sequence[Path]) -> None:
-    """Log each folder's run and register its model, unless the store has them."""
+def publish_folders(store: Store, folders: Sequence[Path]) -> list[str]:
+    """Log each folder's run and register its model, unless done before. Return the runs' ids."""
     runs = [folder for folder in folders if (folder / RUN_FILE).is_file()]
     models = [folder for folder in folders if (folder / CARD_FILE).is_file()]
     logged = {folder.resolve(): record_run(store, folder) for folder in runs}
@@ -53,6 +53,7 @@ def publish_folders(store: Store, folders: Sequence[Path]) -> None:
         f"{shown_uri()}: {new_runs} of {len(runs)} runs and {new_models} of {len(models)} models "
         "were new."
     )
+    return [run_id for run_id, _ in logged.values()]
 
 
 def _holds_results(folder: Path) -> bool:

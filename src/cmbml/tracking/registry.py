@@ -17,7 +17,7 @@ from cmbml.tracking.store import Store, database_file, open_store
 CHAMPION = "champion"
 
 _VERDICT_TAG = "cmbml.verdict"
-_GATED_SCORES = ("error_cv", "max_bias_cv", "coverage_68")
+_GATED_SCORES = ("error_cv", "max_bias_reference_cv", "coverage_68")
 _MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[\w-]+)|/(?P<version>[0-9]+))")
 
 

@@ -71,7 +71,7 @@ def _record(
         for i, child in enumerate(run.children)
     ]
     if children:
-        link = f"[Compare the {len(children)} points]({comparison_page(store, children)})"
+        link = f"[Compare the {len(children)} child runs]({comparison_page(store, children)})"
         client.set_tag(info.run_id, "mlflow.note.content", link)
     client.set_terminated(info.run_id)
     return info.run_id, True

@@ -13,7 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 
 import cmbml
-from cmbml.api import Analysis
+from cmbml.analysis import Analysis
 from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.files.models import CARD_FILE, NETWORK_FILE, SETUP_FILE, read_model

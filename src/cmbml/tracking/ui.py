@@ -1,10 +1,11 @@
-"""MLflow's UI, opened on the comparison of the latest grid search."""
+"""MLflow's UI, opened on the comparison of a grid search's points."""
 
 import socket
 import subprocess
 import sys
 import time
 import webbrowser
+from collections.abc import Iterable
 
 from cmbml.errors import InputError
 from cmbml.tracking.runs import comparison_page
@@ -13,15 +14,15 @@ from cmbml.tracking.store import Store, is_server, shown_uri, tracking_uri
 _HOST = "127.0.0.1"
 
 
-def landing_page(store: Store) -> str:
-    """Return the page that compares the newest grid's points, or else the list of runs."""
-    query = "tags.`mlflow.parentRunId` LIKE '%'"
-    points = store.client.search_runs([store.experiment_id], query, order_by=["start_time DESC"])
-    if not points:
-        return f"#/experiments/{store.experiment_id}/runs"
-    parents = [point.data.tags["mlflow.parentRunId"] for point in points]
-    grid = [point for point, parent in zip(points, parents, strict=True) if parent == parents[0]]
-    return comparison_page(store, [point.info.run_id for point in reversed(grid)])
+def landing_page(store: Store, run_ids: Iterable[str]) -> str:
+    """Return the page that compares the largest grid among these runs, or else the list of runs."""
+    queries = (
+        f"tags.`mlflow.parentRunId` = '{id_}' AND tags.stage = 'search point'" for id_ in run_ids
+    )
+    grids = (store.client.search_runs([store.experiment_id], query) for query in queries)
+    if points := max(grids, key=len, default=None):
+        return comparison_page(store, [point.info.run_id for point in reversed(points)])
+    return f"#/experiments/{store.experiment_id}/runs"
 
 
 def show(page: str, port: int) -> None:
