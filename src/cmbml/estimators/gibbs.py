@@ -8,6 +8,7 @@ from cmbml import progress
 from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.estimators.base import Estimate, gaussian_estimate, make_bins, to_correlation
+from cmbml.sky.gaussian import normal_deviates
 from cmbml.sky.harmonics import mode_ell, power, sum_by_ell
 from cmbml.sky.observation import Observation
 from cmbml.sky.prior import Prior
@@ -111,7 +112,7 @@ class Gibbs:
 
     def _draw_sky(self, mean: Array, log_ratio: Array, rng: np.random.Generator) -> Array:
         def normal(width: int) -> Array:
-            return rng.standard_normal((len(mean), width), np.float32)
+            return normal_deviates(rng, len(mean), width)
 
         modes, hidden = self._hidden.shape
         inverse = np.exp(-log_ratio).astype(np.float32).take(self._ell_index, axis=1)

@@ -10,7 +10,7 @@ import ducc0
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.sky.harmonics import legendre_table, mode_ell, pixel_sum, wave_table
+from cmbml.sky.harmonics import legendre_table, mode_ell, mode_order, pixel_sum, wave_table
 
 
 def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple[Array, Array]]:
@@ -23,11 +23,10 @@ def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple
     )[0]  # fmt: skip
     weights = smooth_mask * ducc0.misc.GL_weights(n_theta, n_phi)[:, None]
     legendre = legendre_table(max(l_rows, l_columns), ducc0.misc.GL_thetas(n_theta))
-    waves = wave_table(max(l_rows, l_columns), n_phi)
+    waves = wave_table(max(l_rows, l_columns), np.linspace(0, 2 * np.pi, n_phi, endpoint=False))
 
-    row_ell = mode_ell(l_rows)
-    row_order = np.arange(len(row_ell)) - row_ell**2
-    row_legendre = legendre[row_ell, (row_order + 1) // 2]
+    row_order = mode_order(l_rows)
+    row_legendre = legendre[mode_ell(l_rows), (row_order + 1) // 2]
     for order in range(2 * l_columns + 1):
         m = (order + 1) // 2
         along_rings = (waves[: 2 * l_rows + 1] * waves[order]) @ weights.T

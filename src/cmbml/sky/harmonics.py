@@ -23,6 +23,11 @@ def mode_ell(lmax: int, lmin: int = 0) -> Array:
     return np.repeat(ell, 2 * ell + 1)
 
 
+def mode_order(lmax: int) -> Array:
+    """Return the place of each coefficient within its multipole, from 0 to 2ℓ."""
+    return np.arange((lmax + 1) ** 2) - mode_ell(lmax) ** 2
+
+
 def sum_by_ell(values: Array, lmin: int = 0) -> Array:
     """Sum the last axis, which holds whole multipoles from `lmin` on, over each multipole."""
     lmax = math.isqrt(values.shape[-1] + lmin**2) - 1
@@ -36,8 +41,9 @@ def sum_blocks(matrix: Array, lmin: int = 0) -> Array:
 
 def power(modes: Array, lmin: int = 0) -> Array:
     """Return the spectrum, from `lmin` on, of the coefficients along the last axis."""
-    sums = sum_by_ell(np.square(modes), lmin)
-    return sums / (2 * np.arange(lmin, lmin + sums.shape[-1], dtype=sums.dtype) + 1)
+    ends = np.arange(lmin + 1, math.isqrt(modes.shape[-1] + lmin**2)) ** 2 - lmin**2
+    parts = np.split(modes, ends, axis=-1)
+    return np.stack([np.einsum("...i,...i", p, p) / p.shape[-1] for p in parts], axis=-1)
 
 
 def to_real(alm: Array, lmax: int) -> Array:
@@ -69,11 +75,11 @@ def legendre_table(lmax: int, theta: Array) -> Array:
     return table
 
 
-def wave_table(mmax: int, n_phi: int, phi0: float = 0.0) -> Array:
-    """Return 1, √2 cos φ, √2 sin φ, √2 cos 2φ, ... at the `n_phi` points of a ring."""
-    angle = np.outer(np.arange(1, mmax + 1), phi0 + np.arange(n_phi) * (2 * np.pi / n_phi))
+def wave_table(mmax: int, phi: Array) -> Array:
+    """Return 1, √2 cos φ, √2 sin φ, √2 cos 2φ, ... at each azimuth."""
+    angle = np.outer(np.arange(1, mmax + 1), phi)
     pairs = np.sqrt(2) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
-    return np.vstack([np.ones(n_phi), pairs.reshape(-1, n_phi)])
+    return np.vstack([np.ones(len(phi)), pairs.reshape(-1, len(phi))])
 
 
 @cache
@@ -89,8 +95,7 @@ def _membership(lmax: int, lmin: int, dtype: Any) -> Array:
 
 @cache
 def _packing(lmax: int) -> tuple[Array, Array]:
-    ell = mode_ell(lmax)
-    order = np.arange(len(ell)) - ell**2
+    ell, order = mode_ell(lmax), mode_order(lmax)
     m = (order + 1) // 2
     is_sine = (order > 0) & (order % 2 == 0)
     position = 2 * (m * (2 * lmax + 1 - m) // 2 + ell) + is_sine

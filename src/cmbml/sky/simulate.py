@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from cmbml.arrays import Array
+from cmbml.sky.gaussian import normal_deviates
 from cmbml.sky.harmonics import mode_ell, power
 from cmbml.sky.linear_model import LinearModel
+from cmbml.sky.mirrors import MirroredSignal
 from cmbml.sky.prior import Prior
 from cmbml.sky.setup import Setup
 
@@ -64,21 +66,32 @@ class Simulator:
     """Draws skies through a survey.
 
     `readout` is a matrix to apply to d; it is folded into the model, so it costs nothing. A block
-    gives the same skies for every readout, mask and beam.
+    gives the same skies for every readout, mask and beam. `mirrored` uses `MirroredSignal`.
     """
 
     def __init__(
-        self, model: LinearModel, readout: Array | None = None, dtype: Any = np.float32
+        self,
+        model: LinearModel,
+        readout: Array | None = None,
+        dtype: Any = np.float32,
+        *,
+        mirrored: bool = False,
     ) -> None:
         survey = model.survey
         self._theory = survey.theory[: survey.lmax + 1]
         self._l_top, self._sky_lmax = survey.l_top, survey.sky_lmax
         self._leak_share = _leak_share(model)
-        factors = model.signal, _factor(model.leak), _factor(survey.noise_cl * model.white)
-        self._signal, self._leak, self._noise = (
-            np.ascontiguousarray(factor if readout is None else readout @ factor, dtype=dtype)
-            for factor in factors
-        )
+
+        def read(factor: Array) -> Array:
+            return np.ascontiguousarray(factor if readout is None else readout @ factor, dtype)
+
+        self._leak = read(_factor(model.leak))
+        self._noise = read(_factor(survey.noise_cl * model.white))
+        self._signal: Array | MirroredSignal
+        if mirrored and readout is not None:
+            self._signal = MirroredSignal(survey, readout, dtype)
+        else:
+            self._signal = read(model.signal)
 
     def draw(
         self, block: Block, prior: Prior | None = None, scale: Array | float | None = None
@@ -93,9 +106,9 @@ class Simulator:
         if prior is not None:
             ratio = ratio * prior.draw(prior_rng, block.size, self._sky_lmax)
 
-        def normal(rng: np.random.Generator, matrix: Array) -> Array:
-            shape = matrix.shape[1], block.size
-            return rng.standard_normal(shape, np.float32).astype(matrix.dtype, copy=False)
+        def normal(rng: np.random.Generator, matrix: Array | MirroredSignal) -> Array:
+            deviates = normal_deviates(rng, matrix.shape[1], block.size)
+            return deviates.astype(matrix.dtype, copy=False)
 
         modes = normal(sky_rng, self._signal)
         if np.any(ratio != 1):
@@ -126,9 +139,16 @@ def pseudo_readout(model: LinearModel, setup: Setup) -> Array:
     return setup.anafast - setup.anafast @ setup.offsets @ setup.offset_fit
 
 
+def pseudo_simulator(model: LinearModel, setup: Setup, dtype: Any = np.float32) -> Simulator:
+    """Return the fastest simulator of the coefficients behind `Observation.pseudo_cl`."""
+    survey = model.survey
+    mirrored = survey.is_ideal and 0 < np.count_nonzero(survey.mask < 1) < len(model.coupling)
+    return Simulator(model, pseudo_readout(model, setup), dtype, mirrored=bool(mirrored))
+
+
 def pseudo_spectra(model: LinearModel, setup: Setup) -> Callable[[Block], dict[str, Array]]:
     """Return a picklable function from a block to its skies' "cl" and "pseudo_cl"."""
-    return partial(_spectra, Simulator(model, pseudo_readout(model, setup)))
+    return partial(_spectra, pseudo_simulator(model, setup))
 
 
 def expected_pseudo_cl(model: LinearModel, setup: Setup) -> Array:

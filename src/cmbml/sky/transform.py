@@ -34,8 +34,12 @@ def masked_transform(maps: Array, mask: Array, lmax: int) -> tuple[Array, Array]
         batch = slice(start, start + step)
         coefficients[batch], energy[batch] = transform(maps[batch], mask, lmax)
 
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(fill, range(0, len(maps), step)))
+    starts = range(0, len(maps), step)
+    if threads == 1:
+        list(map(fill, starts))
+    else:
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, starts))
     return coefficients, energy * (4 * np.pi / len(mask))
 
 
@@ -74,6 +78,8 @@ def _tables(nside: int, lmax: int) -> tuple[list[int], list[Array], Array]:
     """Return each ring's first pixel and waves, and the Legendre functions times a pixel's area."""
     rings = ring_geometry(nside)
     kinds = list(zip(rings["nphi"].tolist(), rings["phi0"].tolist(), strict=True))
-    waves = {kind: wave_table(lmax, *kind) for kind in set(kinds)}
+    waves = {
+        (n, phi0): wave_table(lmax, phi0 + np.arange(n) * 2 * np.pi / n) for n, phi0 in set(kinds)
+    }
     legendre = legendre_table(lmax, rings["theta"]) * (np.pi / (3 * nside**2))
     return rings["ringstart"].tolist(), [waves[kind] for kind in kinds], legendre
