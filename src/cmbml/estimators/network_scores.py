@@ -13,7 +13,7 @@ from cmbml.estimators.scores import rms, score
 from cmbml.sky.observation import Observation
 
 # Score: what a perfect model has, how far a model may be from it, and what n test skies add to
-# that, times √n: about four standard errors.
+# that, times √n: a few standard errors.
 _CHECKS = {
     "coverage_68": (0.6827, 0.02, 1.0),
     "coverage_95": (0.95, 0.015, 0.5),
@@ -27,10 +27,14 @@ _CHECKS = {
 def score_model(model: TrainedModel, test: Mapping[str, Array]) -> TrainedModel:
     """Return the model with its scores on `test`: skies drawn as its training skies were.
 
-    The scores are those of `score`, and three more. ``skies`` is their number. ``max_mean_pull``
-    is the worst multipole's mean residual over its predicted error, which is zero for a true
-    posterior. ``error_vs_untrained`` is the rms error over that of the network's starting point:
-    least squares if it has a linear path, and otherwise the mean.
+    The scores are those of `score`, and:
+
+    - ``skies``: their number.
+    - ``max_bias_reference_cv``: the worst mean residual in CV of the reference spectrum. Unlike
+      ``max_bias_cv``, which divides by each sky's own theory, it is zero for a true posterior.
+    - ``max_mean_pull``: the worst mean of the residual over its predicted error.
+    - ``error_vs_untrained``: the rms error over that of the network's starting point, which is
+      least squares if it has a linear path.
     """
     progress.say("Scoring on the test skies")
     survey, scaling = model.setup.survey, model.network.scaling
@@ -42,6 +46,7 @@ def score_model(model: TrainedModel, test: Mapping[str, Array]) -> TrainedModel:
     residual = prediction.mean - examples.targets
     scores = score(estimate, test["cl"], test.get("theory", survey.theory)) | {
         "skies": len(residual),
+        "max_bias_reference_cv": score(estimate, test["cl"], survey.theory)["max_bias_cv"],
         "max_mean_pull": np.abs(np.mean(residual / prediction.sigma, axis=0)).max(),
         "error_vs_untrained": rms(residual / scaling.target_scale)
         / rms(scaling.scale(examples).targets),

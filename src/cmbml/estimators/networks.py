@@ -39,7 +39,6 @@ INPUTS: dict[Kind, str] = {"spectrum_net": "pseudo_cl", "map_net": "features"}
 """Which of the simulated skies' arrays each network reads."""
 
 _CALIBRATION_PASSES = 16
-_SKIES_TO_FIND_DEAD_UNITS = 10_000
 _SKIES_PER_INPUT = 4  # with fewer training skies, least squares fits their noise
 
 # `refusal` and `estimate` are called in turn, and the features cost more than the network.
@@ -184,7 +183,7 @@ def train_model(
     if not np.isfinite(history["validation_loss"][-1]):
         raise InputError(f"training diverged: lower learning_rate from {settings.learning_rate}")
     progress.say("Calibrating on the validation skies")
-    network = network.without_dead_units(examples.inputs[:_SKIES_TO_FIND_DEAD_UNITS], seed)
+    network = network.without_dead_units(examples.inputs, seed)
     passes = min(settings.passes, _CALIBRATION_PASSES)
     prediction = network.predict(held_out.inputs, passes=passes, seed=seed)
     return TrainedModel(

@@ -10,6 +10,7 @@ from cmbml.network.examples import Scaling
 from cmbml.network.settings import HEADS, TEMPERATURE
 
 _ACTIVATIONS_AT_ONCE = 2**19  # 2 MB a layer: large enough for BLAS, small enough for the cache
+_ROWS_TO_FIND_DEAD_UNITS = 10_000
 _NEGLIGIBLE = 1e-7  # a smaller factor is below float32 rounding, and breeds slow subnormals
 
 
@@ -70,7 +71,8 @@ class Network:
         return Prediction(self.scaling.offset(scaled) + mean, aleatoric, epistemic)
 
     def without_dead_units(self, inputs: Array, seed: int) -> Self:
-        """Remove the hidden units that none of `inputs` (n, n_in) turns on, to predict faster."""
+        """Remove the hidden units that the training `inputs` never turn on, to predict faster."""
+        inputs = inputs[:_ROWS_TO_FIND_DEAD_UNITS]
         factors = self.dropout_factors(np.random.default_rng(seed), len(inputs))
         weights, hidden = dict(self.weights), self.scaling.scale_inputs(inputs)[:, None]
         layers = self._hidden_layers()

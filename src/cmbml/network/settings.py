@@ -61,5 +61,5 @@ class Settings(BaseModel):
 PAPER = Settings(schedule="constant", whiten=False, linear_path=False)
 """Chanda and Saha's section 6, which leaves the batch size and the number of epochs open."""
 
-MAP_NET = Settings(width=256, learning_rate=3e-3, epochs=12, calibrate=True, passes=16)
+MAP_NET = Settings(width=256, learning_rate=3e-3, epochs=4, calibrate=True, passes=16)
 """What `cmbml fit` trains."""
