@@ -112,7 +112,7 @@ train: # null takes the value of the search's best point
     whiten: null
     linear_path: null
     initial_dropout: 0.1
-    epochs: 12
+    epochs: 4
     batch_size: 256
     calibrate: true
     passes: 16
