@@ -20,7 +20,14 @@ from cmbml.evaluation.results import (
     SurveyFacts,
 )
 from cmbml.evaluation.settings import EvaluateSettings
-from cmbml.evaluation.trials import TRUTH, UNCERTAINTY_PARTS, Bench, responses
+from cmbml.evaluation.trials import (
+    TRUTH,
+    UNCERTAINTY_PARTS,
+    Bench,
+    Trial,
+    response,
+    response_trials,
+)
 from cmbml.sky.linear_model import build_linear_model
 from cmbml.sky.masks import regrid
 from cmbml.sky.observation import Observation
@@ -67,15 +74,15 @@ def evaluate_survey(
     bins = make_bins(survey.lmax, min(settings.bin_width, len(survey.ell)), settings.bin_start)
     n_skies = sum(block.size for block in test)
 
-    fixed = bench.measure(test, "Test skies")
-    on_prior = bench.measure(test, "Skies of the prior", prior=model.prior) if model.prior else {}
+    trials = {"test": Trial(test)} | ({"prior": Trial(test, model.prior)} if model.prior else {})
     few = blocks(test[0].seed, "response", settings.response_skies)
-    shares = responses(bench, few, settings.response_change)
+    measured = bench.measure(trials | response_trials(few, settings.response_change))
+    fixed, on_prior = measured["test"], measured.get("prior", {})
     fixed[model.name] |= _network_scores(fixed)
 
     results = {}
-    for name, share in shares.items():
-        by_ell, prior = fixed[name] | share, on_prior.get(name, {})
+    for name in (estimator.name for estimator in estimators):
+        by_ell, prior = fixed[name] | response(measured, name), on_prior.get(name, {})
         binned = paper.binned_statistics(survey, bins, by_ell, n_skies)
         results[name] = Result(_scores(by_ell, prior, fixed.get("master")), by_ell, binned, prior)
     truth = paper.binned_statistics(survey, bins, fixed[TRUTH], n_skies)

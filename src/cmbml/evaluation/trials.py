@@ -1,12 +1,10 @@
 """Estimators tried on blocks of simulated skies, of which only sums are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 import numpy as np
 
-from cmbml.arrays import Array
 from cmbml.estimators.base import Estimator
 from cmbml.estimators.scores import Tally, tally
 from cmbml.evaluation.results import LOW_QUADRUPOLE, Arrays
@@ -20,6 +18,18 @@ from cmbml.sky.theory import to_dl
 TRUTH = "truth"
 UNCERTAINTY_PARTS = ("aleatoric", "epistemic")
 
+Measured = dict[str, Arrays]
+"""`Tally.by_ell` for each estimator."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Some skies, as `Simulator.draw` takes them. `scale` does not change the unit CV."""
+
+    blocks: Sequence[Block]
+    prior: Prior | None = None
+    scale: Sequence[float] = (1.0,)
+
 
 @dataclass(frozen=True, eq=False)
 class Bench:
@@ -29,29 +39,28 @@ class Bench:
     simulator: Simulator
     estimators: Sequence[Estimator]
 
-    def measure(
-        self,
-        blocks: Sequence[Block],
-        description: str,
-        *,
-        prior: Prior | None = None,
-        scale: Array | None = None,
-    ) -> dict[str, Arrays]:
-        """Return `Tally.by_ell` for each estimator, on skies drawn as `Simulator.draw` does.
+    def measure(self, trials: Mapping[str, Trial]) -> dict[str, Measured]:
+        """Score the estimators in each trial.
 
-        CV is that of each sky's own theory, but `scale` does not change it. The entry `TRUTH`
-        scores the skies' own spectra. A network also has "aleatoric" and "epistemic", which state
-        only that part of its error, and "draw", which scores one pass with its predicted noise.
+        The entry `TRUTH` scores the skies' own spectra. A network adds "aleatoric" and
+        "epistemic", which state only that part of its error, and "draw", which scores one pass
+        with its predicted noise.
         """
-        task = partial(self._tally_block, prior=prior, scale=scale)
-        tallies = run_tasks(task, blocks, description=description, threads=True)
-        total = reduce(lambda a, b: {name: a[name] + b[name] for name in a}, tallies)
-        return {name: sums.by_ell() for name, sums in total.items()}
+        labels = [label for label, trial in trials.items() for _ in trial.blocks]
+        tasks = [(block, t.prior, t.scale) for t in trials.values() for block in t.blocks]
+        results = run_tasks(self._tally_block, tasks, description="Blocks of skies", threads=True)
+        totals: dict[str, dict[str, Tally]] = {label: {} for label in trials}
+        for label, tallies in zip(labels, results, strict=True):
+            total = totals[label]
+            total |= {name: total[name] + t if name in total else t for name, t in tallies.items()}
+        return {
+            label: {name: sums.by_ell() for name, sums in total.items()}
+            for label, total in totals.items()
+        }
 
-    def _tally_block(
-        self, block: Block, prior: Prior | None, scale: Array | None
-    ) -> dict[str, Tally]:
-        skies = self.simulator.draw(block, prior, scale)
+    def _tally_block(self, task: tuple[Block, Prior | None, Sequence[float]]) -> dict[str, Tally]:
+        block, prior, scale = task
+        skies = self.simulator.draw(block, prior, np.array(scale))
         observation = Observation(self.setup, skies.data)
         estimates = {}
         for estimator in self.estimators:
@@ -65,30 +74,29 @@ class Bench:
         return {name: tally(estimate, skies.cl, theory) for name, estimate in estimates.items()}
 
 
-def responses(bench: Bench, blocks: Sequence[Block], change: float) -> dict[str, Arrays]:
-    """Return, for each estimator, the share of a change in the skies' spectra that it recovers.
+def response_trials(blocks: Sequence[Block], change: float) -> dict[str, Trial]:
+    """Return the same skies before and after each change, so that their own scatter cancels."""
+    return {
+        "unchanged": Trial(blocks),
+        "high": Trial(blocks, scale=[1 + change]),
+        "low": Trial(blocks, scale=[1 - change]),
+        "quadrupole": Trial(blocks, scale=[1, 1, LOW_QUADRUPOLE, 1]),
+    }
 
-    The same skies are seen before and after the change, so their own scatter cancels.
+
+def response(measured: Mapping[str, Measured], estimator: str) -> Arrays:
+    """Return the share of each change in `response_trials` that an estimator recovers.
 
     Returns
     -------
     dict
-        For each estimator, "response_high" and "response_low" by multipole, for a spectrum scaled
-        by 1 ± `change`, and "response_quadrupole" for ℓ = 2 alone, scaled by `LOW_QUADRUPOLE`.
+        "response_high" and "response_low" by multipole, and "response_quadrupole" for ℓ = 2.
     """
-    scales = {
-        "high": np.array([1 + change]),
-        "low": np.array([1 - change]),
-        "quadrupole": np.array([1, 1, LOW_QUADRUPOLE, 1]),
-    }
-    before = bench.measure(blocks, "Skies before the change")
-    shares: dict[str, Arrays] = {estimator.name: {} for estimator in bench.estimators}
-    for label, scale in scales.items():
-        after = bench.measure(blocks, f"Changed skies ({label})", scale=scale)
-        changed = slice(1) if label == "quadrupole" else slice(None)
-        moved = {
-            name: (after[name]["mean_cv"] - before[name]["mean_cv"])[changed] for name in after
-        }
-        for name, share in shares.items():
-            share[f"response_{label}"] = moved[name] / moved[TRUTH]
+    shares = {}
+    for label, changed in (("high", slice(None)), ("low", slice(None)), ("quadrupole", slice(1))):
+        found, true = (
+            measured[label][name]["mean_cv"] - measured["unchanged"][name]["mean_cv"]
+            for name in (estimator, TRUTH)
+        )
+        shares[f"response_{label}"] = found[changed] / true[changed]
     return shares
