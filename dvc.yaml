@@ -7,7 +7,19 @@ stages:
     desc: Refuse a bad parameter. Every other stage comes after this one, whose output is constant.
     cmd: PYTHONPATH=src cmbml stage check
     deps:
+      - src/cmbml/data
+      - src/cmbml/evaluation/settings.py
+      - src/cmbml/network/examples.py
+      - src/cmbml/network/search.py
+      - src/cmbml/network/settings.py
       - src/cmbml/pipeline/check.py
+      - src/cmbml/pipeline/params.py
+      - src/cmbml/pipeline/sections.py
+      - src/cmbml/sky/beams.py
+      - src/cmbml/sky/embedded.py
+      - src/cmbml/sky/pixels.py
+      - src/cmbml/sky/survey.py
+      - src/cmbml/sky/theory.py
     params:
       - params.yaml:
     outs:
@@ -17,7 +29,15 @@ stages:
     cmd: PYTHONPATH=src cmbml stage theory
     deps:
       - data/checked.txt
+      - src/cmbml/data
+      - src/cmbml/files/columns.py
+      - src/cmbml/files/fits.py
+      - src/cmbml/files/tables.py
+      - src/cmbml/pipeline/params.py
+      - src/cmbml/pipeline/sections.py
       - src/cmbml/pipeline/theory.py
+      - src/cmbml/sky/embedded.py
+      - src/cmbml/sky/theory.py
     params:
       - theory.cosmology
     outs:
@@ -27,7 +47,28 @@ stages:
     cmd: PYTHONPATH=src cmbml stage masks
     deps:
       - data/checked.txt
+      - src/cmbml/conventions.py
+      - src/cmbml/data
+      - src/cmbml/files/archive.py
+      - src/cmbml/files/cache.py
+      - src/cmbml/files/downloads.py
+      - src/cmbml/files/fits.py
+      - src/cmbml/files/maps.py
+      - src/cmbml/files/surveys.py
       - src/cmbml/pipeline/masks.py
+      - src/cmbml/pipeline/params.py
+      - src/cmbml/pipeline/sections.py
+      - src/cmbml/sky/beams.py
+      - src/cmbml/sky/coupling.py
+      - src/cmbml/sky/embedded.py
+      - src/cmbml/sky/forms.py
+      - src/cmbml/sky/harmonics.py
+      - src/cmbml/sky/linear_model.py
+      - src/cmbml/sky/masks.py
+      - src/cmbml/sky/pixels.py
+      - src/cmbml/sky/setup.py
+      - src/cmbml/sky/survey.py
+      - src/cmbml/sky/theory.py
     params:
       - masks
     outs:
@@ -43,7 +84,29 @@ stages:
         - data/checked.txt
         - ${theory.file}
         - ${item.setup.mask}
+        - src/cmbml/conventions.py
+        - src/cmbml/data
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/columns.py
+        - src/cmbml/files/fits.py
+        - src/cmbml/files/maps.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/files/tables.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/sections.py
         - src/cmbml/pipeline/setup.py
+        - src/cmbml/sky/beams.py
+        - src/cmbml/sky/coupling.py
+        - src/cmbml/sky/embedded.py
+        - src/cmbml/sky/forms.py
+        - src/cmbml/sky/harmonics.py
+        - src/cmbml/sky/linear_model.py
+        - src/cmbml/sky/masks.py
+        - src/cmbml/sky/pixels.py
+        - src/cmbml/sky/setup.py
+        - src/cmbml/sky/survey.py
+        - src/cmbml/sky/theory.py
+        - src/cmbml/validation/contracts.py
       params:
         - theory.file
         - surveys.${key}.setup
@@ -56,7 +119,30 @@ stages:
       cmd: PYTHONPATH=src cmbml stage simulate ${key}
       deps:
         - data/surveys/${key}.npz
+        - src/cmbml/data
+        - src/cmbml/estimators/map_features.py
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/datasets.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/sections.py
         - src/cmbml/pipeline/simulate.py
+        - src/cmbml/sky/beams.py
+        - src/cmbml/sky/coupling.py
+        - src/cmbml/sky/embedded.py
+        - src/cmbml/sky/forms.py
+        - src/cmbml/sky/harmonics.py
+        - src/cmbml/sky/linear_model.py
+        - src/cmbml/sky/mirrors.py
+        - src/cmbml/sky/observation.py
+        - src/cmbml/sky/pixels.py
+        - src/cmbml/sky/prior.py
+        - src/cmbml/sky/refilter.py
+        - src/cmbml/sky/setup.py
+        - src/cmbml/sky/simulate.py
+        - src/cmbml/sky/survey.py
+        - src/cmbml/sky/theory.py
+        - src/cmbml/sky/transform.py
       params:
         - seed
         - skies
@@ -73,7 +159,31 @@ stages:
       deps:
         - data/surveys/${key}.npz
         - data/skies/${key}
+        - src/cmbml/data
+        - src/cmbml/estimators/map_features.py
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/datasets.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/sections.py
         - src/cmbml/pipeline/validate.py
+        - src/cmbml/sky/beams.py
+        - src/cmbml/sky/coupling.py
+        - src/cmbml/sky/embedded.py
+        - src/cmbml/sky/forms.py
+        - src/cmbml/sky/harmonics.py
+        - src/cmbml/sky/linear_model.py
+        - src/cmbml/sky/mirrors.py
+        - src/cmbml/sky/observation.py
+        - src/cmbml/sky/pixels.py
+        - src/cmbml/sky/prior.py
+        - src/cmbml/sky/refilter.py
+        - src/cmbml/sky/setup.py
+        - src/cmbml/sky/simulate.py
+        - src/cmbml/sky/survey.py
+        - src/cmbml/sky/theory.py
+        - src/cmbml/sky/transform.py
+        - src/cmbml/validation
       outs:
         - data/validated/${key}.txt
         - reports/validation/${key}
@@ -87,7 +197,35 @@ stages:
         - data/validated/${item.survey}.txt
         - data/surveys/${item.survey}.npz
         - data/skies/${item.survey}
+        - src/cmbml/data
+        - src/cmbml/estimators/base.py
+        - src/cmbml/estimators/map_features.py
+        - src/cmbml/estimators/networks.py
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/datasets.py
+        - src/cmbml/files/runs.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/network
+        - src/cmbml/pipeline/params.py
         - src/cmbml/pipeline/search.py
+        - src/cmbml/pipeline/sections.py
+        - src/cmbml/sky/beams.py
+        - src/cmbml/sky/coupling.py
+        - src/cmbml/sky/embedded.py
+        - src/cmbml/sky/forms.py
+        - src/cmbml/sky/harmonics.py
+        - src/cmbml/sky/linear_model.py
+        - src/cmbml/sky/mirrors.py
+        - src/cmbml/sky/observation.py
+        - src/cmbml/sky/pixels.py
+        - src/cmbml/sky/prior.py
+        - src/cmbml/sky/refilter.py
+        - src/cmbml/sky/setup.py
+        - src/cmbml/sky/simulate.py
+        - src/cmbml/sky/survey.py
+        - src/cmbml/sky/theory.py
+        - src/cmbml/sky/transform.py
+        - src/cmbml/validation/contracts.py
       params:
         - seed
         - search.${key}.survey
@@ -104,7 +242,44 @@ stages:
         - data/surveys/${key}.npz
         - data/skies/${key}
         - models/search/${item.network}/best.json
+        - src/cmbml/data
+        - src/cmbml/estimators/base.py
+        - src/cmbml/estimators/map_features.py
+        - src/cmbml/estimators/network_scores.py
+        - src/cmbml/estimators/networks.py
+        - src/cmbml/estimators/scores.py
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/datasets.py
+        - src/cmbml/files/models.py
+        - src/cmbml/files/runs.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/network/calibration.py
+        - src/cmbml/network/domain.py
+        - src/cmbml/network/examples.py
+        - src/cmbml/network/layers.py
+        - src/cmbml/network/prediction.py
+        - src/cmbml/network/settings.py
+        - src/cmbml/network/training.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/sections.py
         - src/cmbml/pipeline/train.py
+        - src/cmbml/sky/beams.py
+        - src/cmbml/sky/coupling.py
+        - src/cmbml/sky/embedded.py
+        - src/cmbml/sky/forms.py
+        - src/cmbml/sky/harmonics.py
+        - src/cmbml/sky/linear_model.py
+        - src/cmbml/sky/mirrors.py
+        - src/cmbml/sky/observation.py
+        - src/cmbml/sky/pixels.py
+        - src/cmbml/sky/prior.py
+        - src/cmbml/sky/refilter.py
+        - src/cmbml/sky/setup.py
+        - src/cmbml/sky/simulate.py
+        - src/cmbml/sky/survey.py
+        - src/cmbml/sky/theory.py
+        - src/cmbml/sky/transform.py
+        - src/cmbml/validation/contracts.py
       params:
         - seed
         - surveys.${key}.network
@@ -120,7 +295,39 @@ stages:
       deps:
         - data/skies/${key}
         - models/${key}
+        - src/cmbml/data
+        - src/cmbml/estimators/base.py
+        - src/cmbml/estimators/classical.py
+        - src/cmbml/estimators/gibbs.py
+        - src/cmbml/estimators/goodness.py
+        - src/cmbml/estimators/linear.py
+        - src/cmbml/estimators/map_features.py
+        - src/cmbml/estimators/master.py
+        - src/cmbml/estimators/networks.py
+        - src/cmbml/estimators/qml.py
+        - src/cmbml/estimators/scores.py
+        - src/cmbml/estimators/unbiased.py
+        - src/cmbml/estimators/wiener.py
+        - src/cmbml/evaluation
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/datasets.py
+        - src/cmbml/files/evaluations.py
+        - src/cmbml/files/models.py
+        - src/cmbml/files/runs.py
+        - src/cmbml/files/surveys.py
+        - src/cmbml/network/calibration.py
+        - src/cmbml/network/domain.py
+        - src/cmbml/network/examples.py
+        - src/cmbml/network/prediction.py
+        - src/cmbml/network/settings.py
         - src/cmbml/pipeline/evaluate.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/sections.py
+        - src/cmbml/report/axes.py
+        - src/cmbml/report/comparison.py
+        - src/cmbml/report/style.py
+        - src/cmbml/sky
+        - src/cmbml/validation/contracts.py
       params:
         - evaluate
         - masks
@@ -134,7 +341,43 @@ stages:
       - data/evaluation
       - models/runs
       - models/search
+      - src/cmbml/data
+      - src/cmbml/estimators/base.py
+      - src/cmbml/estimators/scores.py
+      - src/cmbml/evaluation/results.py
+      - src/cmbml/files/archive.py
+      - src/cmbml/files/evaluations.py
+      - src/cmbml/files/runs.py
+      - src/cmbml/pipeline/params.py
       - src/cmbml/pipeline/report.py
+      - src/cmbml/pipeline/sections.py
+      - src/cmbml/report/axes.py
+      - src/cmbml/report/claims.py
+      - src/cmbml/report/comparison.py
+      - src/cmbml/report/dvc_files.py
+      - src/cmbml/report/page.py
+      - src/cmbml/report/paper_figures.py
+      - src/cmbml/report/real_sky.py
+      - src/cmbml/report/reproduction.py
+      - src/cmbml/report/sections.py
+      - src/cmbml/report/spectrum.py
+      - src/cmbml/report/style.py
+      - src/cmbml/report/summary.py
+      - src/cmbml/report/templates
+      - src/cmbml/report/training.py
+      - src/cmbml/result.py
+      - src/cmbml/sky/beams.py
+      - src/cmbml/sky/coupling.py
+      - src/cmbml/sky/embedded.py
+      - src/cmbml/sky/forms.py
+      - src/cmbml/sky/harmonics.py
+      - src/cmbml/sky/linear_model.py
+      - src/cmbml/sky/observation.py
+      - src/cmbml/sky/pixels.py
+      - src/cmbml/sky/setup.py
+      - src/cmbml/sky/survey.py
+      - src/cmbml/sky/theory.py
+      - src/cmbml/sky/transform.py
     params:
       - surveys
     outs:
