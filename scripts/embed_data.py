@@ -7,6 +7,7 @@ import healpy as hp
 import numpy as np
 from astropy.io import fits
 
+from cmbml.quadratic.spectra import camb_spectra
 from cmbml.sky.beams import NSIDES
 from cmbml.sky.theory import REFERENCE_LMAX, Cosmology, camb_cl
 
@@ -21,6 +22,7 @@ def main(source: Path) -> None:
     np.save(TARGET / "wmap_v.npy", (1e3 * v_map_mk).astype("<f4"))
     np.save(TARGET / "kq85.npy", kq85.astype(bool))
     np.save(TARGET / "reference_cl.npy", camb_cl(Cosmology()))
+    np.save(TARGET / "lensing_cl.npy", camb_spectra().astype("<f4"))
 
     windows = np.zeros((len(NSIDES), REFERENCE_LMAX + 1))
     for row, nside in zip(windows, NSIDES, strict=True):

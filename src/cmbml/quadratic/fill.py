@@ -1,0 +1,105 @@
+"""Closing the holes and the edges of a real patch, so that its Fourier transform does not ring."""
+
+import math
+
+import numpy as np
+from ducc0.fft import good_size
+
+from cmbml.arrays import Array
+from cmbml.quadratic.grid import Grid
+
+_MAX_ITERATIONS = 1000
+_CHI2_PER_RIM_PIXEL = 0.02  # the search stops once a step gains less than this
+_WEAK_CORRELATION = 0.3
+
+
+class Filler:
+    """Replaces masked pixels by their conditional mean, and tapers those of fractional weight.
+
+    The inverse covariance times such a filled field is zero in the holes, and elsewhere equals the
+    inverse-variance filter of the kept pixels.
+
+    Parameters
+    ----------
+    grid, mask
+        The mask has the grid's shape: 0 for a hole, up to 1 for full weight.
+    density
+        The data's spectral density, positive at every mode.
+    """
+
+    def __init__(self, grid: Grid, mask: Array, density: Array) -> None:
+        self._grid, self._mask, self._kept = grid, mask, mask > 0
+        self._holes = np.flatnonzero(~self._kept)
+        self._tapered = np.any(self._kept & (mask < 1))
+        self._rim = sum(np.sum(self._kept != np.roll(self._kept, 1, axis)) for axis in grid.axes)
+        self._precision = np.where(grid.radius > 0, 1 / density, 0)  # the mean is left free
+        self._root = np.sqrt(density)
+
+    def fill(self, field: Array) -> Array:
+        """Return a field of the grid's shape, less its mean, with its holes filled."""
+        filled = np.where(self._kept, field - field[self._kept].mean(), 0)
+        if len(self._holes):
+            filled.flat[self._holes] = self._solve(filled)
+        return filled
+
+    def taper(self, filled: Array) -> Array:
+        """Apply an apodised mask to the whitened field, from which no power can leak."""
+        if not self._tapered:
+            return filled
+        white = self._grid.convolve(filled, np.sqrt(self._precision))
+        return self._grid.convolve(white * self._mask, self._root)
+
+    def _solve(self, field: Array) -> Array:
+        """Minimise χ² over the holes by conjugate gradients.
+
+        The root of the density is a much better preconditioner here than the density itself.
+        """
+        weighted = self._grid.convolve(field, self._precision)
+        chi2 = np.vdot(field, weighted)
+        residual = -weighted.take(self._holes)
+        values, direction, previous = np.zeros_like(residual), np.zeros_like(residual), np.inf
+        for _ in range(_MAX_ITERATIONS):
+            descent = self._within_holes(residual, self._root)
+            size = residual @ descent
+            if not size > 0:
+                break
+            direction = descent + size / previous * direction
+            change = self._within_holes(direction, self._precision)
+            step, previous = size / (direction @ change), size
+            values += step * direction
+            residual -= step * change
+            chi2 -= step * size
+            if step * size < _CHI2_PER_RIM_PIXEL * self._rim * chi2 / self._grid.size:
+                break
+        return values
+
+    def _within_holes(self, values: Array, transfer: Array) -> Array:
+        field = np.zeros(self._grid.shape)
+        field.put(self._holes, values)
+        return self._grid.convolve(field, transfer).take(self._holes)
+
+
+def padded_grid(grid: Grid, density: Array) -> Grid:
+    """Extend a grid by a gap across which a field of this density can join its far edge."""
+    covariance = grid.inverse(density * (grid.radius > 0))
+    shape = []
+    for axis, n in enumerate(grid.shape):
+        line = np.moveaxis(covariance, axis, 0).reshape(n, -1)[:, 0]
+        reach = int(np.argmax(line < _WEAK_CORRELATION * line[0]))
+        shape.append(good_size(n + max(8, min(2 * reach, n // 2)), True))
+    extent = np.array(grid.extent) * shape / grid.shape
+    return Grid(tuple(shape), tuple(extent.tolist()))
+
+
+def edges_join(grid: Grid, field: Array, density: Array, kmax: float) -> bool:
+    """Tell whether a field is periodic: once whitened, it is no louder at its edges than inside."""
+    band = grid.band(0, kmax) & (density > 0)
+    power = grid.convolve(field, band / np.sqrt(np.where(band, density, 1))) ** 2
+    resolved = 2 * grid.reach(kmax) + 1
+    for axis, n in enumerate(grid.shape):
+        width = min(math.ceil(n / resolved[axis]), n // 4)
+        seam = power.take(range(-width, width), axis)
+        independent = 2 * resolved.prod() / resolved[axis]
+        if seam.mean() > power.mean() * (1 + 20 / math.sqrt(independent)):
+            return False
+    return True
