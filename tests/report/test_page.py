@@ -35,8 +35,8 @@ def test_the_report_opens_with_every_estimator_and_the_limit(ideal, wmap):
     plot, table = section.parts[:2]
     errors = [result.scores["error_cv"] for result in wmap.evaluation.results.values()]
     assert [bar.get_width() for bar in plot.figure.axes[1].patches] == errors
-    assert [row[2] for row in table.rows[-len(errors) :]] == [f"{error:.3f}" for error in errors]
-    assert [table.rows[i][1] for i in table.marked] == ["wiener (limit)"]
+    assert [row[1] for row in table.rows[-len(errors) :]] == [f"{error:.3f}" for error in errors]
+    assert [table.rows[i][0] for i in table.marked] == ["wiener (limit)"]
     (limit,) = (line for line in plot.figure.axes[1].lines if "Limit" in line.get_label())
     assert limit.get_xdata()[0] == errors[-1]
 
@@ -44,7 +44,7 @@ def test_the_report_opens_with_every_estimator_and_the_limit(ideal, wmap):
 def test_the_limit_of_a_noiseless_survey_is_never_shown_as_a_score(ideal):
     section = summary.comparison_section([ideal.evaluation])
     plot, table = section.parts[:2]
-    assert [row[1] for row in table.rows] == ["master", "linear", "spectrum_net"]
+    assert [row[0] for row in table.rows[1:]] == ["master", "linear", "spectrum_net"]
     assert len(plot.figure.axes[0].patches) == 3
     assert any("No limit is given for kp2" in part for part in section.parts if type(part) is str)
 
@@ -64,9 +64,9 @@ def test_every_figure_of_a_stand_in_mask_says_so(ideal):
     [
         ({"linear": 0.8, "qml": 0.5, "map_net": 0.4}, "qml already has 75% of that gain"),
         ({"linear": 0.8, "qml": 0.3, "map_net": 0.4}, "qml already has all of that gain"),
-        ({"linear": 0.8, "qml": 0.9, "map_net": 0.4}, "qml scores 0.900"),
-        ({"linear": 0.8, "qml": 0.5, "map_net": 1.0}, "25.0% higher"),
-        ({"linear": 0.8, "map_net": 0.4}, "50.0% lower"),
+        ({"linear": 0.8, "qml": 0.9, "map_net": 0.4}, "qml has none of that gain"),
+        ({"linear": 0.8, "qml": 0.5, "map_net": 1.0}, "25.00% higher"),
+        ({"linear": 0.8, "map_net": 0.4}, "50.00% lower"),
     ],
 )
 def test_the_gain_is_described_as_it_came_out(errors, words):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from cmbml.evaluation.results import LIMIT, Evaluation
-from cmbml.report.axes import add_legend, band, guide, label, look, panels
+from cmbml.report.axes import add_legend, band, guide, in_percent, label, look, panels
 from cmbml.report.style import COLOURS, ELL_LABEL
 
 ERROR_LABEL = "Error [CV]"
@@ -76,7 +76,7 @@ def calibration_figure(evaluations: Sequence[Evaluation]) -> Figure:
         if on_prior := evaluation.net.on_prior:
             hollow = look(network, label=f"{network}, skies of its prior", linestyle="--")
             ax.plot(ell, on_prior["coverage_68"], markerfacecolor="white", **hollow)
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        in_percent(ax)
         label(ax, ELL_LABEL, "Skies in the 68% interval")
     add_legend(figure)
     return figure
@@ -90,8 +90,8 @@ def response_figure(evaluations: Sequence[Evaluation]) -> Figure:
             both = (result.by_ell["response_high"] + result.by_ell["response_low"]) / 2
             ax.plot(evaluation.survey.ell, both, **look(name))
         guide(ax, 1, "Follows the sky fully")
-        ax.set_ylim(-0.1, 1.4)
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        guide(ax, 0)
+        in_percent(ax)
         label(ax, ELL_LABEL, "Change recovered")
     add_legend(figure)
     return figure

@@ -11,9 +11,20 @@ from matplotlib.figure import Figure
 
 from cmbml.arrays import Array
 from cmbml.estimators.base import to_correlation
+from cmbml.estimators.scores import largest_correlation
 from cmbml.evaluation.results import Evaluation
-from cmbml.report.axes import add_legend, band, guide, label, look, panels, set_title, whole_numbers
-from cmbml.report.claims import USUAL_SEM
+from cmbml.report.axes import (
+    add_legend,
+    band,
+    guide,
+    label,
+    look,
+    panels,
+    set_title,
+    space_rows,
+    whole_numbers,
+)
+from cmbml.report.claims import ABSENT_CORRELATION, USUAL_SEM
 from cmbml.report.style import COLOURS, ELL_LABEL, new_figure
 
 SHORT_DL_LABEL = r"$D_\ell$ [µK$^2$]"
@@ -58,9 +69,11 @@ def procedure_figure(evaluation: Evaluation) -> Figure:
     pseudo.semilogy(
         sky["pseudo_ell"],
         sky["pseudo_dl"],
-        ".-",
-        color=COLOURS["master"],
+        "o-",
+        color=COLOURS["truth"],
+        markerfacecolor="white",
         lw=1,
+        markersize=3,
         label="This sky, masked",
     )
     for ax, title in ((spectrum, "The network's target"), (pseudo, "The network's input")):
@@ -123,6 +136,7 @@ def statistics_figure(evaluations: Sequence[Evaluation]) -> Figure:
     figure, rows = new_figure(
         len(evaluations), 2, height=2.7 * len(evaluations) + 0.7, squeeze=False
     )
+    space_rows(figure)
     for (mean, spread), evaluation in zip(rows, evaluations, strict=True):
         truth, net, name = evaluation.truth, evaluation.net, evaluation.network.name
         mean.plot(truth["ell"], truth["theory"], label="Theory", **_THEORY)
@@ -172,11 +186,12 @@ def _matrix(ax: Any, evaluation: Evaluation, matrix: Array, **options: Any) -> A
 def correlation_figure(evaluations: Sequence[Evaluation]) -> Figure:
     """Figure 9: correlations between the bins of the network's predictions."""
     figure, axes = panels([e.survey.title for e in evaluations], row_height=2.9)
-    matrices = [to_correlation(e.net.binned["covariance"]) for e in evaluations]
-    matrices = [np.ma.masked_where(np.eye(len(matrix)), matrix) for matrix in matrices]
-    limit = max(np.abs(matrix.filled(0.01)).max() for matrix in matrices)
+    covariances = [evaluation.net.binned["covariance"] for evaluation in evaluations]
+    limit = max(ABSENT_CORRELATION, *map(largest_correlation, covariances))
     colours = colormaps["RdBu_r"].with_extremes(bad=_CUT_COLOUR)
-    for ax, evaluation, matrix in zip(axes, evaluations, matrices, strict=True):
+    for ax, evaluation, covariance in zip(axes, evaluations, covariances, strict=True):
+        matrix = to_correlation(covariance)
+        np.fill_diagonal(matrix, np.nan)
         mesh = _matrix(ax, evaluation, matrix, cmap=colours, vmin=-limit, vmax=limit)
     figure.colorbar(mesh, ax=axes, label="Correlation", shrink=0.8)
     return figure

@@ -34,8 +34,9 @@ def claims_section(evaluations: Sequence[Evaluation]) -> Section:
     summary = (
         "Chanda and Saha, “An unbiased estimator of the full-sky CMB angular power spectrum at "
         "large scales using neural networks”. Each test was fixed from the paper's words before "
-        f"any network was scored. Of {len(verdicts) - verdicts.count(UNTESTED)} that apply, "
-        f"{verdicts.count(HOLDS)} pass and {verdicts.count(FAILS)} do not; those are highlighted."
+        f"these networks were scored. Of {len(verdicts) - verdicts.count(UNTESTED)} that apply, "
+        f"{verdicts.count(HOLDS)} pass and {verdicts.count(FAILS)} do not; those are highlighted. "
+        "The verdicts are on spectrum_net as trained here, with the settings that the search chose."
     )
     if (n_skies := evaluations[0].n_skies) < PAPER_TEST_SKIES:
         summary += (
@@ -75,7 +76,8 @@ def figures_section(evaluations: Sequence[Evaluation]) -> Section:
         Plot(
             "paper_03_procedure",
             figures.procedure_figure(first),
-            "As Figure 3. The first test sky, without noise, and its spectra. The masked spectrum "
+            "As Figure 3. The first test sky, without noise, and its spectra as far as the "
+            "sky is modelled. The masked spectrum "
             "is divided by the square of the beam and the pixel window, which blows up the power "
             "that the mask scatters to small scales.",
         ),

@@ -17,7 +17,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of formatted cells. The rows whose indices are in `marked` stand out."""
+    """Rows of formatted cells. A row of one cell is a heading; those in `marked` stand out."""
 
     caption: str
     header: Sequence[str]

@@ -11,7 +11,7 @@ COLOURS = {
     "spectrum_net": "#CC79A7",
     "qml": "#0072B2",
     "wiener": "#009E73",
-    "gibbs": "#665191",
+    "gibbs": "#000000",
     "map_net": "#D55E00",
     "truth": "#000000",
     "theory": "#666666",

@@ -37,7 +37,8 @@ def comparison_section(evaluations: Sequence[Evaluation]) -> Section:
         "comparison",
         comparison.overview_figure(evaluations),
         "How far each estimator is from a sky's own full-sky spectrum, in units of cosmic variance "
-        "(CV): the rms over test skies and unbinned multipoles. Shorter is better.",
+        "(CV): the rms over test skies and unbinned multipoles. Shorter is better; "
+        "a bar with an arrow is cut short.",
     )
     table = _score_table(
         "All estimators of a survey see the same test skies, drawn from one theory. The limit is "
@@ -98,7 +99,8 @@ def response_section(evaluations: Sequence[Evaluation]) -> Section:
                 "response",
                 comparison.response_figure(evaluations),
                 "The change in the mean estimate over the change in the skies' own spectra, "
-                "averaged over the raised and the lowered spectrum.",
+                "averaged over the raised and the lowered spectrum. It is itself noisy where an "
+                "estimator's error is many times cosmic variance.",
             ),
             _score_table(
                 "The share of each change that is recovered, averaged over the changed multipoles.",
@@ -115,15 +117,15 @@ def _score_table(
     rows: list[list[str]] = []
     limits = []
     for evaluation in evaluations:
-        for position, (name, result) in enumerate(evaluation.fair_results.items()):
+        rows.append([evaluation.survey.title])
+        for name, result in evaluation.fair_results.items():
             is_limit = name == LIMIT and not prefix and "error_cv" in scores
             if is_limit:
                 limits.append(len(rows))
             values = [(result.scores.get(prefix + key), _COLUMNS[key][1]) for key in scores]
             cells = ["–" if value is None else format(value, spec) for value, spec in values]
-            survey = "" if position else evaluation.survey.title
-            rows.append([survey, f"{name} (limit)" if is_limit else name, *cells])
-    header = ["Survey", "Estimator", *(_COLUMNS[key][0] for key in scores)]
+            rows.append([f"{name} (limit)" if is_limit else name, *cells])
+    header = ["Estimator", *(_COLUMNS[key][0] for key in scores)]
     return Table(caption, header, rows, limits)
 
 
@@ -141,14 +143,16 @@ def describe_gain(network: str, errors: dict[str, float]) -> str:
     linear, ours = errors["linear"], errors[network]
     direction = "lower" if ours < linear else "higher"
     text = (
-        f"{network} has an error of {ours:.3f} CV, {abs(ours / linear - 1):.1%} {direction} than "
+        f"{network} has an error of {ours:.3f} CV, {abs(ours / linear - 1):.2%} {direction} than "
         f"that of least squares on the masked spectrum ({linear:.3f})."
     )
     if network != "map_net" or "qml" not in errors:
         return text
     qml = errors["qml"]
-    if ours >= linear or qml >= linear:
+    if ours >= linear:
         return f"{text} With no training, qml scores {qml:.3f}."
+    if qml >= linear:
+        return f"{text} With no training, qml has none of that gain: it scores {qml:.3f}."
     if qml <= ours:
         return f"{text} With no training, qml already has all of that gain: it scores {qml:.3f}."
     share = (linear - qml) / (linear - ours)
@@ -159,8 +163,8 @@ def _caveats(evaluations: Sequence[Evaluation]) -> list[str]:
     caveats = []
     if any(evaluation.network.name == "map_net" for evaluation in evaluations):
         caveats.append(
-            "What qml and map_net gain together comes from filtering the map, rather than reading "
-            f"its masked spectrum. On these skies linear, spectrum_net and {LIMIT} are also told "
+            "Any gain that qml shares with map_net comes from filtering the map, not from the "
+            f"network. On these skies linear, spectrum_net and {LIMIT} are also told "
             "the true theory, and map_net's prior is centred on it; master and qml are unbiased "
             "whatever it is. The response, below, shows what leaning on the theory costs."
         )
