@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cmbml  # noqa: F401 (it turns telemetry off, also for the commands)
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 

@@ -101,6 +101,7 @@ def open_store() -> Iterator[Store]:
     from requests import RequestException
     from sqlalchemy.exc import SQLAlchemyError
 
+    logging.getLogger("mlflow").setLevel(os.environ.get("MLFLOW_LOGGING_LEVEL", "WARNING").upper())
     uri = tracking_uri()
     failures = (mlflow.MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
     try:
@@ -144,7 +145,6 @@ def _create(database: Path) -> None:
     """Create the tables aside, since MLflow cannot open a database that it left half made."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    logging.getLogger("mlflow.store.db.utils").setLevel(logging.WARNING)
     with atomic(database) as draft:
         SqlAlchemyStore(f"{_SQLITE}{draft}", _artifact_root()).engine.dispose()
 

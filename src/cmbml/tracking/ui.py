@@ -1,5 +1,6 @@
 """MLflow's UI, opened on the comparison of a grid search's points."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -34,7 +35,8 @@ def show(page: str, port: int) -> None:
         raise InputError(f"port {port} is in use: choose another with --port")
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri()]
     command += ["--host", _HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    with subprocess.Popen(command) as server:
+    env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(command, env=env) as server:
         while server.poll() is None and not _is_listening(port):
             time.sleep(0.2)
         if server.returncode is not None:
