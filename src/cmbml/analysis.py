@@ -21,7 +21,7 @@ from cmbml.sky.setup import Setup
 if TYPE_CHECKING:
     from cmbml.estimators.networks import TrainedModel
 
-WAY_OUT = "a model serves only its own survey; for any other, use --method qml"
+WAY_OUT = "a model serves only its own survey, so for any other use --method qml"
 
 _MAPS_AT_ONCE = 512  # enough for the filter's matrix products to run at full speed
 _LARGEST_MONOPOLE = 1e9  # the CMB's own, in µK, is a hundredth of this
@@ -31,11 +31,16 @@ class MissingPixelsError(InputError):
     """A map lacks pixels that the mask keeps."""
 
 
-class _RefusalError(Exception):
-    """Carries a map's index and the cause up to where the map's name is known."""
+@dataclass(frozen=True)
+class _Place:
+    """Where a batch stands among all the maps, so that an error can name the map at fault."""
 
-    def __init__(self, index: int, cause: str, kind: type[InputError] = InputError) -> None:
-        self.index, self.cause, self.kind = index, cause, kind
+    names: Sequence[str] | None
+    start: int
+
+    def name(self, index: int) -> str:
+        number = self.start + index
+        return self.names[number] if self.names and number < len(self.names) else f"map {number}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,19 +73,18 @@ class Analysis:
         `nest` defaults to the mask's ordering. The mask is fixed by now, so a map that lacks
         pixels in the kept sky is refused.
         """
-        stream = self._coefficients(maps, self.nest if nest is None else nest, already_masked)
         scale = unit_scale(unit)
+        stream = self._observations(
+            maps, self.nest if nest is None else nest, already_masked, names
+        )
         parts, fits, done = [], [], 0
-        try:
-            for coefficients in _gathered(stream):
-                coefficients *= scale
-                observation = Observation(self.setup, coefficients)
-                fits.append(self._checked_fit(observation, done))
-                parts.append(self.estimator.estimate(observation))
-                done += len(observation)
-        except _RefusalError as refusal:
-            name = names[refusal.index] if names else f"map {refusal.index}"
-            raise refusal.kind(f"{name}: {refusal.cause}") from None
+        for group in _grouped(stream):
+            observation = _joined(group, scale)
+            fits.append(self._checked_fit(observation, _Place(names, done)))
+            parts.append(self.estimator.estimate(observation))
+            done += len(observation)
+        if names and len(names) != done:
+            raise InputError(f"there are {len(names)} names for {done} maps")
         return Result(
             **vars(concatenate(parts)),
             chi2_dof=np.concatenate([fit.chi2_dof for fit in fits]),
@@ -108,55 +112,71 @@ class Analysis:
             "survey_sha256": survey.key,
         }
 
-    def _coefficients(self, maps: Maps, nest: bool, already_masked: bool) -> Iterator[Array]:
-        """Yield the masked maps' coefficients, in the maps' own unit."""
-        mask, done = self.setup.survey.mask, 0
-        for given in batches(maps):
-            if given.shape[1] != len(mask):
-                nside = self.setup.survey.nside
-                cause = f"it has {given.shape[1]} pixels, not the {len(mask)} of Nside {nside}"
-                raise self._refusal(done, cause)
-            batch = to_ring(given) if nest else given
-            with np.errstate(all="ignore"):  # missing pixels are found below
-                if already_masked:
-                    batch = np.divide(batch, mask, out=np.ones(batch.shape), where=mask > 0)
-                coefficients = observe(self.setup, batch).coefficients
-                fault = self._probe.fault(batch)
-            # A missing pixel spoils the monopole, which spares a search through every map.
-            for index in np.flatnonzero(~(np.abs(coefficients[:, 0]) < _LARGEST_MONOPOLE)):
-                if count := np.count_nonzero(is_missing(batch[index]) & (mask > 0)):
-                    cause = f"{count} of the pixels that the mask keeps are missing (NaN or UNSEEN)"
-                    raise self._refusal(done + int(index), cause, MissingPixelsError)
-            if fault:
-                raise self._refusal(done + fault[0], fault[1])
+    def _observations(
+        self, maps: Maps, nest: bool, already_masked: bool, names: Sequence[str] | None
+    ) -> Iterator[Observation]:
+        """Yield the masked and transformed maps, still in their own unit."""
+        survey, done = self.setup.survey, 0
+        for batch in batches(maps):
+            place = _Place(names, done)
+            if batch.shape[1] != len(survey.mask):
+                raise InputError(
+                    f"{place.name(0)}: it has {batch.shape[1]} pixels, not the {len(survey.mask)} "
+                    f"of Nside {survey.nside}{self._way_out}"
+                )
+            with np.errstate(all="ignore"):  # missing pixels are refused by name
+                ring = to_ring(batch) if nest else batch
+                # Cut pixels become NaN, which the transform ignores.
+                observation = self._observe(ring / survey.mask if already_masked else ring, place)
             done += len(batch)
-            yield coefficients
+            yield observation
 
-    def _checked_fit(self, observation: Observation, done: int) -> Goodness:
+    def _observe(self, batch: Array, place: _Place) -> Observation:
+        observation = observe(self.setup, batch)
+        # A missing pixel spoils the monopole, which spares a search through every map.
+        spoiled = ~(np.abs(observation.coefficients[:, 0]) < _LARGEST_MONOPOLE)
+        for index in np.flatnonzero(spoiled).tolist():
+            if count := np.count_nonzero(is_missing(batch[index]) & (self.setup.survey.mask > 0)):
+                raise MissingPixelsError(
+                    f"{place.name(index)}: {count} of the pixels that the mask keeps are missing "
+                    f"(NaN or UNSEEN){self._way_out or '; cut them with the mask'}"
+                )
+        if fault := self._probe.fault(batch):
+            raise InputError(f"{place.name(fault[0])}: {fault[1]}{self._way_out}")
+        return observation
+
+    def _checked_fit(self, observation: Observation, place: _Place) -> Goodness:
         with np.errstate(all="ignore"):
             fit = goodness_of_fit(observation)
         if not fit.fits.all():
             index = int(np.argmin(fit.fits))
-            raise self._refusal(done + index, str(fit.refusal(index)))
-        if self.model:
-            for index, cause in enumerate(self.model.refusal(observation), done):
-                if cause:
-                    raise _RefusalError(index, cause)
+            raise InputError(f"{place.name(index)}: {fit.refusal(index)}{self._way_out}")
+        for index, cause in enumerate(self.model.refusal(observation) if self.model else ()):
+            if cause:
+                raise InputError(f"{place.name(index)}: {cause}")
         return fit
 
-    def _refusal(
-        self, index: int, cause: str, kind: type[InputError] = InputError
-    ) -> _RefusalError:
-        return _RefusalError(index, f"{cause} ({WAY_OUT})" if self.model else cause, kind)
+    @property
+    def _way_out(self) -> str:
+        return f"; {WAY_OUT}" if self.model else ""
 
 
-def _gathered(stream: Iterator[Array]) -> Iterator[Array]:
-    """Join the coefficients of large maps, which come a few at a time."""
-    pending: list[Array] = []
-    for coefficients in stream:
-        pending.append(coefficients)
-        if sum(map(len, pending)) >= _MAPS_AT_ONCE:
-            yield np.concatenate(pending) if len(pending) > 1 else coefficients
-            pending = []
-    if pending:
-        yield np.concatenate(pending)
+def _grouped(stream: Iterator[Observation]) -> Iterator[list[Observation]]:
+    """Gather the observations of large maps, which come a few at a time."""
+    group: list[Observation] = []
+    for observation in stream:
+        group.append(observation)
+        if sum(map(len, group)) >= _MAPS_AT_ONCE:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _joined(group: list[Observation], scale: float) -> Observation:
+    """Return one observation in µK. The transform is linear, so the maps need no scaled copy."""
+    if len(group) == 1 and scale == 1:
+        return group[0]
+    coefficients = np.concatenate([part.coefficients for part in group])
+    energy = np.concatenate([np.asarray(part.energy) for part in group])
+    return Observation(group[0].setup, coefficients * scale, energy * scale**2)

@@ -67,6 +67,8 @@ def estimate(
     unit_scale(unit)
     first, maps = peek(maps)
     nside = nside_of(len(first))
+    if is_missing(first).all():
+        raise InputError(f"{names[0] if names else 'map 0'}: it has no pixel that is not missing")
 
     def run(incomplete: Maps) -> Result:
         missing = None if options.get("model") else _missing_pixels(incomplete, len(first))
@@ -179,6 +181,8 @@ def _final_mask(
 ) -> tuple[Array, dict[str, Any]]:
     """Bring a mask to the maps' Nside and cut the missing pixels; also say what that changed."""
     mask = np.ones(12 * nside**2) if given is None else match_mask(given, nside)
+    if not mask.any():
+        raise InputError(f"the mask keeps no pixel at Nside {nside}, once averaged and rounded")
     changes: dict[str, Any] = {}
     if given is not None and len(given) != len(mask):
         changes["mask_nside"] = nside_of(len(given))

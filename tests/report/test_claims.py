@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cmbml.evaluation.results import SurveyFacts
 from cmbml.report.claims import CLAIMS, MASK_CLAIMS, Finding
 from cmbml.report.reproduction import FAILS, HOLDS, UNTESTED, claims_section, verdict
 
@@ -29,8 +30,11 @@ def as_described(lmax=32, f_sky=0.85):
         },
     )
     master = SimpleNamespace(by_ell={"error_cv": ones}, binned={"covariance": 2 * identity + 0.05})
+    sky = {"nside": 16, "sky_lmax": lmax, "noise_uk_arcmin": 0, "is_ideal": True, "transfer": ones}
+    spectra = {"ell": ell, "theory_dl": 1000 * ones, "cv_dl": 100 * ones}
+    survey = SurveyFacts("a", stand_in=False, f_sky=f_sky, mask=np.ones(12), **sky, **spectra)
     return SimpleNamespace(
-        survey=SimpleNamespace(ell=ell, cv_dl=100 * ones, f_sky=f_sky, name="a", title="a"),
+        survey=survey,
         n_skies=10_000,
         truth={"ell": ell, "theory": 1000 * ones, "cv": 100 * ones},
         net=net,
@@ -79,10 +83,15 @@ def test_masks_are_compared_in_the_order_of_their_sky_fractions():
     assert not any(claim.judge(more_sky, less_sky).holds for claim in MASK_CLAIMS)
 
 
+def test_masks_are_not_compared_between_surveys_that_differ_otherwise():
+    section = claims_section([as_described(), as_described(lmax=30, f_sky=0.7)])
+    assert [table.caption for table in section.parts[1:]] == ["Claims about each mask."]
+
+
 def test_claims_about_missing_multipoles_are_not_judged():
     summary, table = claims_section([as_described(lmax=12)]).parts
-    assert [row[-1] for row in table.rows].count(UNTESTED) == 2
-    assert "Of 10 that apply, 10 pass and 0 do not" in summary
+    assert [row[-1] for row in table.rows].count(UNTESTED) == 3
+    assert "Of 9 that apply, 9 pass and 0 do not" in summary
 
 
 def test_a_claim_must_hold_on_every_survey_that_tests_it():

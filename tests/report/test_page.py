@@ -56,7 +56,7 @@ def test_every_figure_of_a_stand_in_mask_says_so(ideal):
         figures |= plots_of(make([ideal.evaluation]))
     del figures["paper_04_network"]
     for figure in figures.values():
-        assert any("stand-in" in ax.get_title() for ax in figure.axes)
+        assert "stand-in" in figure.get_suptitle() + "".join(ax.get_title() for ax in figure.axes)
 
 
 @pytest.mark.parametrize(

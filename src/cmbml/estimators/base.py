@@ -59,7 +59,7 @@ class Estimate:
         The 68% interval.
     dl_err_total
         The error about the theory: `dl_err` and the cosmic variance of the reference spectrum,
-        scaled to the map's fitted amplitude.
+        scaled to the map's overall amplitude.
     correlation
         Of the errors in `dl_err`: (bins, bins), or one such matrix for each map.
     windows

@@ -19,10 +19,10 @@ class Master(Unbiased):
         super().__init__(setup, setup.pseudo, bin_width)
 
     def solve(self, forms: Forms, members: Array) -> Array:
-        """Invert the binned coupling matrix, with the leak following the wanted bands' mean."""
-        wanted = len(self.bins)
+        """Invert the binned coupling matrix, with the leak following the bands above lmax."""
         shapes = members[:-1].copy()
-        shapes[:wanted, -1] = 1 / wanted
+        brightness = shapes[len(self.bins) :] @ forms.response.sum(axis=0)
+        shapes[len(self.bins) :, -1] = brightness / brightness.sum()
         # Each multipole counts alike within its bin, as in a mean of D_ℓ.
         binning = members[:-1, :-1] / forms.mean
         return np.linalg.solve(binning @ forms.response @ shapes.T, binning)

@@ -55,8 +55,9 @@ class Unbiased(ABC):
     def estimate(self, observation: Observation) -> Estimate:
         """Estimate each sky's spectrum. Negative values are kept: clipping would bias the mean."""
         dl = (self.measure(observation) - self._noise_bias) @ self._weights.T
-        powers = observation.filtered.amplitude[:, None] ** np.arange(3)
-        variance = powers @ self._total_variance - powers[:, 2:] * self._own_scatter
+        amplitude = observation.filtered.amplitude_near(self.bins.ell)
+        noise, cross, sky = self._total_variance
+        variance = noise + amplitude * cross + amplitude**2 * (sky - self._own_scatter)
         return gaussian_estimate(
             self.name,
             self.bins,

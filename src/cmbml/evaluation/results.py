@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from cmbml.arrays import Array
 from cmbml.estimators.base import Estimate
 
@@ -55,6 +57,8 @@ class SurveyFacts:
         next to nothing from `wiener`, whose error is no measure of what real data allow.
     mask
         For display: RING, at the survey's Nside or a lower one.
+    transfer
+        Beam times pixel window, up to the sky's band limit.
     ell, theory_dl, cv_dl
         The multipoles, the theory, and its cosmic standard deviation in µK².
     """
@@ -67,6 +71,7 @@ class SurveyFacts:
     noise_uk_arcmin: float
     is_ideal: bool
     mask: Array
+    transfer: Array
     ell: Array
     theory_dl: Array
     cv_dl: Array
@@ -75,6 +80,11 @@ class SurveyFacts:
     def title(self) -> str:
         """The name to print, which owns up to a stand-in mask."""
         return f"{self.name} (stand-in mask)" if self.stand_in else self.name
+
+    def differs_only_in_mask(self, other: "SurveyFacts") -> bool:
+        """Return whether two surveys have the same beam, noise and band limits."""
+        shared = ("transfer", "noise_uk_arcmin", "ell")
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in shared)
 
 
 @dataclass(frozen=True, eq=False)

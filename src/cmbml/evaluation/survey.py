@@ -53,6 +53,7 @@ def describe_survey(survey: Survey, name: str, *, stand_in: bool) -> SurveyFacts
         noise_uk_arcmin=survey.noise_uk_arcmin,
         is_ideal=survey.is_ideal,
         mask=regrid(survey.mask, min(survey.nside, _LARGEST_DRAWN_NSIDE)),
+        transfer=survey.transfer,
         ell=survey.ell,
         theory_dl=theory_dl,
         cv_dl=cv_dl,

@@ -38,8 +38,8 @@ def read_columns(path: Path) -> Columns:
         try:
             _check_size(path.stat().st_size)
             return _parse(path.read_text(encoding="utf-8-sig", errors="replace"))
-        except OSError as error:
-            raise InputError(error.strerror) from error
+        except (OSError, csv.Error) as error:
+            raise InputError(getattr(error, "strerror", None) or "it is not a table") from error
 
 
 def _check_size(size: int) -> None:
@@ -65,15 +65,21 @@ def _parse(text: str) -> Columns:
     if first is None:
         raise InputError("it holds no rows of numbers; expected a table in UTF-8 text, or .fits")
     separator = _separator(lines[first])
-    rows: list[list[float]] = []
-    for number, line in enumerate(lines[first:], first + 1):
-        cells = _cells(line.partition("#")[0], separator)
-        if rows and cells and len(cells) != len(rows[0]):
-            raise InputError(f"line {number} has {len(cells)} values, not {len(rows[0])}")
-        if cells:
-            rows.append([_number(cell, number) for cell in cells])
-    names = _names(lines[:first], separator, len(rows[0]))
-    return Columns(names, np.array(rows), "\n".join(lines[:first]))
+    numbered = enumerate(lines[first:], first + 1)
+    rows = {number: cells for number, line in numbered if (cells := _row(line, separator))}
+    width = len(rows[first + 1])
+    for number, cells in rows.items():
+        if len(cells) != width:
+            raise InputError(f"line {number} has {len(cells)} values, not {width}")
+    names = _names(lines[:first], separator, width)
+    # Columns with no digit in them are blank, or notes.
+    used = [i for i in range(width) if any(re.search(r"\d", row[i]) for row in rows.values())]
+    values = [[_number(cells[i], number) for i in used] for number, cells in rows.items()]
+    return Columns([names[i] for i in used], np.array(values), "\n".join(lines[:first]))
+
+
+def _row(line: str, separator: str | None) -> list[str]:
+    return _cells(re.sub(r"(^|\s)#.*", "", line), separator)
 
 
 def _separator(line: str) -> str | None:
@@ -87,7 +93,7 @@ def _separator(line: str) -> str | None:
 def _cells(line: str, separator: str | None) -> list[str]:
     if separator is None:
         return line.replace('"', " ").split()
-    cells = next(csv.reader([line.strip(f"{separator} \t")], delimiter=separator), [])
+    cells = next(csv.reader([line.rstrip(f"{separator} \t")], delimiter=separator), [])
     return [cell.strip(' \t"') for cell in cells]
 
 

@@ -12,7 +12,7 @@ _EPSILON = 1e-7  # keeps the logit of a uniform draw finite
 
 
 @keras.saving.register_keras_serializable("cmbml")
-class ConcreteDense(keras.layers.Dense):
+class ConcreteDense(keras.layers.Layer):
     """A dense layer whose inputs drop out at a learned rate (Gal, Hron and Kendall 2017).
 
     Dropout is always on, since predictions sample it too. The layer adds the loss
@@ -24,24 +24,30 @@ class ConcreteDense(keras.layers.Dense):
         self,
         units: int,
         *,
+        activation: str | None = None,
+        kernel_initializer: Any,
         weight_penalty: float,
         dropout_penalty: float,
         initial_dropout: float,
         seed: int,
-        **dense: Any,
+        **layer: Any,
     ) -> None:
-        super().__init__(units, **dense)
+        super().__init__(**layer)
+        self.units = units
+        self.activation = keras.activations.get(activation)
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.weight_penalty = weight_penalty
         self.dropout_penalty = dropout_penalty
         self.initial_dropout = initial_dropout
-        self.seed = seed
         self.seeds = keras.random.SeedGenerator(seed)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """Make the dense weights and the logit of the dropout rate."""
         logit = math.log(self.initial_dropout / (1 - self.initial_dropout))
         self.logit = self.add_weight((), keras.initializers.Constant(logit), name="logit")
-        super().build(input_shape)
+        shape = input_shape[-1], self.units
+        self.kernel = self.add_weight(shape, self.kernel_initializer, name="kernel")
+        self.bias = self.add_weight(shape[1:], "zeros", name="bias")
 
     def call(self, inputs: Any) -> Any:
         """Drop inputs softly, rescale the rest, and apply the dense layer."""
@@ -53,12 +59,7 @@ class ConcreteDense(keras.layers.Dense):
         )
         uniform = keras.random.uniform(ops.shape(inputs), _EPSILON, 1 - _EPSILON, seed=self.seeds)
         kept = ops.sigmoid((self.logit + ops.log(uniform / (1 - uniform))) * (-1 / TEMPERATURE))
-        return super().call(inputs * kept / (1 - rate))
-
-    def get_config(self) -> dict[str, Any]:
-        """Return what Keras needs to save the layer."""
-        names = ("weight_penalty", "dropout_penalty", "initial_dropout", "seed")
-        return super().get_config() | {name: getattr(self, name) for name in names}
+        return self.activation((inputs * kept) @ self.kernel / (1 - rate) + self.bias)
 
 
 def gaussian_loss(targets: Any, outputs: Any) -> Any:

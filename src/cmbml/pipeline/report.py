@@ -54,7 +54,9 @@ def _sections(
         if evaluation.real_sky:
             yield real_sky_section(evaluation.survey, evaluation.real_sky)
             break
-    if papers := [e for e in evaluations if e.network.name == "spectrum_net"]:
-        yield reproduction.claims_section(papers)
+    papers = [e for e in evaluations if e.network.name == "spectrum_net"]
+    if ideal := [evaluation for evaluation in papers if evaluation.survey.is_ideal]:
+        yield reproduction.claims_section(ideal)
+    if papers:
         yield reproduction.figures_section(papers)
     yield training_section(evaluations, trainings, searches)

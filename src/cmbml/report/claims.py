@@ -99,6 +99,12 @@ def _correlation_under(largest: float, limit: float) -> Finding:
     return Finding(f"{largest:.1%}", largest < limit)
 
 
+def _little_correlation_at_high_ell(evaluation: Evaluation) -> Finding | None:
+    if evaluation.survey.ell[-1] <= UNCORRELATED_ELL:
+        return None
+    return _correlation_under(_binned_correlation(evaluation), LARGEST_CORRELATION)
+
+
 def _lower_everywhere(network: Array, master: Array, unit: str) -> Finding:
     ratio = network / master
     measured = f"lower in {np.sum(ratio < 1)} of {len(ratio)} {unit}; worst ratio {ratio.max():.2f}"
@@ -182,7 +188,7 @@ CLAIMS: Sequence[Claim] = (
     Claim(
         "Higher multipoles have “a maximum correlation of about 19%”",
         f"All correlations between bins are under {LARGEST_CORRELATION:.0%}",
-        lambda e: _correlation_under(_binned_correlation(e), LARGEST_CORRELATION),
+        _little_correlation_at_high_ell,
     ),
     Claim(
         "“Significantly lower covariances at all multipoles” than pseudo-spectra",

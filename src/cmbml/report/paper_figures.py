@@ -119,8 +119,9 @@ def architecture_figure(evaluation: Evaluation) -> Figure:
 def examples_figure(evaluation: Evaluation) -> Figure:
     """Figures 5 and 6: the first test skies, and the network's binned predictions for them."""
     truth, examples = evaluation.truth, evaluation.examples
-    titles = [f"{evaluation.survey.title}, sky {i + 1}" for i in range(len(examples["dl"]))]
+    titles = [f"Test sky {i + 1}" for i in range(len(examples["dl"]))]
     figure, axes = panels(titles, row_height=2.2)
+    figure.suptitle(evaluation.survey.title, fontsize="medium", parse_math=False)
     for sky, ax in enumerate(axes):
         ax.plot(truth["ell"], truth["theory"], label="Theory", **_THEORY)
         ax.plot(truth["ell"], examples["truth"][sky], label="This sky, whole", **_TRUTH)

@@ -20,14 +20,15 @@ def verdict(findings: Sequence[Finding | None]) -> str:
 
 
 def claims_section(evaluations: Sequence[Evaluation]) -> Section:
-    """Set the paper's claims against the surveys that have its network."""
+    """Set the paper's claims against ideal surveys that have its network, as its own do."""
     rows = []
     for claim in CLAIMS:
         findings = [claim.judge(evaluation) for evaluation in evaluations]
         rows.append([claim.words, claim.test, *map(_cell, findings), verdict(findings)])
     header = ["The paper", "Test", *(e.survey.title for e in evaluations), "Verdict"]
     tables = [_marking_failures("Claims about each mask.", header, rows)]
-    by_sky = sorted(evaluations, key=lambda evaluation: evaluation.survey.f_sky)
+    alike = [e for e in evaluations if e.survey.differs_only_in_mask(evaluations[0].survey)]
+    by_sky = sorted(alike, key=lambda evaluation: evaluation.survey.f_sky)
     if by_sky[0].survey.f_sky < by_sky[-1].survey.f_sky:
         tables.append(_mask_claims(by_sky[0], by_sky[-1]))
     verdicts = [row[-1] for table in tables for row in table.rows]

@@ -11,6 +11,7 @@ from cmbml.sky.setup import Setup
 from cmbml.sky.transform import masked_transform
 
 _SMALLEST_AMPLITUDE = 0.05
+_NEARBY = 5  # multipoles: few enough to follow a tilt, and enough to average out their scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,16 @@ class Filtered:
     @cached_property
     def amplitude(self) -> Array:
         """Each sky's overall power, relative to the reference spectrum."""
+        return self._amplitude(np.ones(self.forms.shape[1]))
+
+    def amplitude_near(self, ell: Array) -> Array:
+        """Return each sky's power around each of `ell`, relative to the reference spectrum."""
+        distance = np.arange(2, self.setup.survey.l_top + 2)[:, None] - ell
+        return self._amplitude(np.exp(-0.5 * (distance / _NEARBY) ** 2))
+
+    def _amplitude(self, weights: Array) -> Array:
         optimal = self.setup.optimal
-        fitted = (self.forms - optimal.noise_bias).sum(axis=1) / optimal.response.sum()
+        fitted = (self.forms - optimal.noise_bias) @ weights / (optimal.response.sum(1) @ weights)
         return np.maximum(fitted, _SMALLEST_AMPLITUDE)
 
 
