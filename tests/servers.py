@@ -4,8 +4,10 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 PATIENCE_SECONDS = 240
 
@@ -23,7 +25,7 @@ def free_port():
         return port
 
 
-def is_listening(port):
+def _is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -37,28 +39,33 @@ def wait_until(condition, what):
 
 
 @contextmanager
-def running(script, *, cwd, env=None, ready=lambda: True):
-    """Run a shell script in the background until the block ends, with all that it starts."""
-    log = cwd / f".server-{time.monotonic_ns()}.log"
-    with log.open("w") as output:
+def running(script, *, cwd, env, port=None):
+    """Run a shell script in the background until the block ends, with all that it starts.
+
+    Waits for `port` to answer. Yields a function that returns the script's output so far, and
+    fails if the script has ended.
+    """
+    with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
             ["bash", "-ec", script],
             cwd=cwd,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=log,
+            stderr=log,
             start_new_session=True,
         )
 
-    def started():
-        assert process.poll() is None, f"{script} ended early:\n{log.read_text()}"
-        return ready()
+        def said():
+            output = Path(log.name).read_text()
+            assert process.poll() is None, f"{script} ended early:\n{output}"
+            return output
 
-    try:
-        wait_until(started, script)
-        yield log
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        try:
+            if port:
+                wait_until(lambda: said() and _is_listening(port), script)
+            yield said
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

@@ -1,12 +1,14 @@
 import os
+import shutil
 import signal
+import sys
 import time
 from functools import partial
 
 import numpy as np
 import pytest
-from manual import activated, commands
-from servers import dead_port, free_port, is_listening, running, wait_until
+from manual import activated, commands, shell
+from servers import dead_port, free_port, running, wait_until
 
 from cmbml import cluster
 from cmbml.errors import InputError
@@ -45,7 +47,7 @@ def scheduler(tmp_path_factory):
     here = {"scheduler.example.org": "127.0.0.1", "8786": port}
     start = partial(running, cwd=folder, env=activated(TMPDIR=folder))
     with (
-        start(commands("cluster.md", "Start a scheduler", here), ready=lambda: is_listening(port)),
+        start(commands("cluster.md", "Start a scheduler", here), port=port),
         start(commands("cluster.md", "Add workers", here)),
         distributed.Client(f"tcp://127.0.0.1:{port}", set_as_default=False) as client,
     ):
@@ -122,3 +124,15 @@ def test_workers_with_other_code_are_refused(on_cluster, monkeypatch):
     monkeypatch.setattr(cluster, "_code_hash", lambda: "edited")
     with pytest.raises(InputError, match="other cmbml code"):
         list(run_tasks(abs, [1, 2], description=""))
+
+
+@pytest.mark.slow
+def test_the_pipeline_s_outputs_are_the_same_from_a_cluster(project, reproduced, on_cluster):
+    for name in ("data/skies", "models/search", ".dvc/cache"):
+        shutil.rmtree(project.root / name)
+    here = {"tcp://scheduler.example.org:8786": on_cluster.scheduler.address}
+    with distributed.get_task_stream(on_cluster) as stream:
+        shell(commands("cluster.md", "Run the pipeline", here), project.root, project.environment())
+    assert project.lock() == reproduced.lock()
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert any(on_cluster.run(lambda: "keras" in sys.modules).values())

@@ -103,6 +103,12 @@ def test_ambiguous_text_is_refused_by_line(tmp_path, text, cause):
         read_theory(tmp_path / "cl.txt")
 
 
+def test_an_index_and_a_column_of_notes_are_passed_over(tmp_path):
+    rows = (f"{ell - 2},{ell},checked,{CL[ell]}" for ell in ELL[2:])
+    (tmp_path / "cl.csv").write_text("\n".join([",ell,note,cl", *rows]))
+    np.testing.assert_allclose(read_theory(tmp_path / "cl.csv"), CL)
+
+
 def test_an_oversized_table_is_refused(table, monkeypatch):
     monkeypatch.setattr(columns, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="over the limit"):

@@ -10,7 +10,7 @@ import pytest
 import requests
 from astropy.table import Table
 from manual import activated, commands, shell
-from servers import free_port, is_listening, running
+from servers import free_port, running
 
 from cmbml.sky.embedded import kq85_mask, wmap_v_map
 
@@ -57,7 +57,7 @@ def port(elsewhere):
     port = free_port()
     script = commands(PAGE, "Serve it", {"5001": port})
     env = activated(PYTHONPATH="", PYTHONDONTWRITEBYTECODE="")
-    with running(script, cwd=elsewhere, env=env, ready=lambda: is_listening(port)):
+    with running(script, cwd=elsewhere, env=env, port=port):
         yield port
 
 
