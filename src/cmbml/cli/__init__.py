@@ -1,12 +1,11 @@
 """The `cmbml` command. Each command imports what it needs when it runs, to keep start-up short."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 from cmbml import progress
+from cmbml.cli import estimate, example, fit, publish, quadratic, registry, stage
 from cmbml.errors import InputError
 
 app = typer.Typer(
@@ -15,20 +14,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _root() -> None:
-    pass
-
-
-for _name in ("estimate", "example", "fit", "publish", "quadratic", "stage", "registry"):
-    if find_spec(f"cmbml.cli.{_name}"):
-        _module = import_module(f"cmbml.cli.{_name}")
-        if hasattr(_module, "app"):
-            app.add_typer(_module.app, name=_name)
-        else:
-            app.command()(getattr(_module, _name))
+for _command in (estimate.estimate, example.example, fit.fit, publish.publish):
+    app.command()(_command)
+app.add_typer(quadratic.app, name="quadratic")
+app.add_typer(registry.app, name="registry")
+app.add_typer(stage.app, name="stage")
 
 
 def main() -> None:
