@@ -93,11 +93,16 @@ def test_example_estimate_and_fit_from_a_wheel(from_wheel):
 
 def test_quadratic_from_a_wheel(from_wheel):
     folder, _ = from_wheel
-    np.save(folder / "patch.npy", PATCH)
-    run("cmbml quadratic lensing patch.npy " + LENSING + " --out kappa.npy", folder)
-    kappa = np.load(folder / "kappa.npy")
-    assert kappa.shape == (64, 64)
-    assert 0 < kappa.std() < np.inf
+    patch = "--pixel-arcmin 2 --noise-uk-arcmin 1"
+    run(
+        f"""
+        cmbml quadratic simulate --shape 256x256 {patch} --out patch.npy --truth truth.npy
+        cmbml quadratic lensing patch.npy {patch} --lmin 100 --lmax 3000 --out kappa.npy
+        """,
+        folder,
+    )
+    kappa, truth = (np.load(folder / f"{name}.npy").ravel() for name in ("kappa", "truth"))
+    assert np.corrcoef(kappa, truth)[0, 1] > 10 / np.sqrt(len(truth))
 
 
 def test_a_git_url_installs_the_same_files_and_dependencies(from_wheel, source, tmp_path):

@@ -20,7 +20,7 @@ class MapFiles:
     `options` go to `read_map`. All maps, and the mask, must be in one coordinate frame.
     """
 
-    def __init__(self, paths: Sequence[Path], mask: SkyMap | None, **options: str | None) -> None:
+    def __init__(self, paths: Sequence[Path], mask: SkyMap | None, **options: Any) -> None:
         for path in paths:
             if not path.exists():
                 raise InputError(f"{path}: no such file")

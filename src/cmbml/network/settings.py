@@ -47,15 +47,15 @@ class Settings(BaseModel):
     depth: Depth = 2
     width: Width = 1024
     length_scale: LengthScale = 0.1
-    initial_dropout: float = Field(0.1, gt=0, lt=1, strict=True)
+    initial_dropout: float = Field(default=0.1, gt=0, lt=1, strict=True)
     learning_rate: LearningRate = 1e-3
     schedule: Schedule = "cosine"
     epochs: Epochs = 3
-    batch_size: int = Field(256, ge=1, le=65536, strict=True)
+    batch_size: int = Field(default=256, ge=1, le=65536, strict=True)
     whiten: bool = True
     linear_path: bool = True
     calibrate: bool = False
-    passes: int = Field(200, ge=2, le=10_000, strict=True)
+    passes: int = Field(default=200, ge=2, le=10_000, strict=True)
 
 
 PAPER = Settings(schedule="constant", whiten=False, linear_path=False)

@@ -5,6 +5,7 @@ the reference spectrum's.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def optimal_forms(signal: Array, leak: Array, white: Array, noise: float, assume
     `signal` (u by sky modes), the diagonal `leak` and `white` are the linear model's, whitened.
     """
 
-    def traces(between_modes: Array, mode_with_leak: Array, leak_with_leak: float) -> Array:
+    def traces(between_modes: Array, mode_with_leak: Array, leak_with_leak: Any) -> Array:
         edge = sum_by_ell(leak @ mode_with_leak, lmin=2)
         return np.block(
             [[sum_blocks(between_modes, lmin=2), edge[:, None]], [edge, leak_with_leak]]

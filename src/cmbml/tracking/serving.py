@@ -67,7 +67,7 @@ def save_pyfunc(folder: Path, target: Path) -> None:
 
 def _signature(survey: Survey) -> ModelSignature:
     real, by_ell = np.dtype(np.float64), (-1, len(survey.ell))
-    outputs = [
+    outputs: list[Any] = [
         TensorSpec(np.dtype(np.int64), by_ell, "ell"),
         *(TensorSpec(real, by_ell, name) for name in _SPECTRA),
         TensorSpec(real, (-1,), "chi2_dof"),

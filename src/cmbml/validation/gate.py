@@ -6,6 +6,9 @@ from typing import Any
 import great_expectations as gx
 import numpy as np
 import pandas as pd
+from great_expectations.expectations.core.expect_column_values_to_be_between import (
+    ExpectColumnValuesToBeBetween,
+)
 from great_expectations.expectations.row_conditions import Column
 
 from cmbml.validation.summary import CHECKS
@@ -41,7 +44,7 @@ def judge(summary: pd.DataFrame, name: str, docs: Path) -> list[str]:
 
 
 def _context(docs: Path) -> Any:
-    context = gx.get_context(mode="ephemeral")
+    context: Any = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}
     for site in list(context.get_site_names()):
         context.delete_data_docs_site(site)
@@ -57,7 +60,7 @@ def _context(docs: Path) -> Any:
 
 def _expectation(check: str) -> Any:
     limit = 0 if check == "overlap" else MAX_DEVIATION
-    return gx.expectations.ExpectColumnValuesToBeBetween(
+    return ExpectColumnValuesToBeBetween(
         column="value",
         min_value=-limit,
         max_value=limit,
