@@ -7,6 +7,7 @@ stages:
     desc: Refuse a bad parameter. Every other stage comes after this one, whose output is constant.
     cmd: PYTHONPATH=src cmbml stage check
     deps:
+      - src/cmbml/conventions.py
       - src/cmbml/data
       - src/cmbml/evaluation/settings.py
       - src/cmbml/network/examples.py
@@ -15,6 +16,19 @@ stages:
       - src/cmbml/pipeline/check.py
       - src/cmbml/pipeline/params.py
       - src/cmbml/pipeline/sections.py
+      - src/cmbml/quadratic/coverage.py
+      - src/cmbml/quadratic/description.py
+      - src/cmbml/quadratic/estimator.py
+      - src/cmbml/quadratic/experiments/settings.py
+      - src/cmbml/quadratic/fill.py
+      - src/cmbml/quadratic/grid.py
+      - src/cmbml/quadratic/lensing.py
+      - src/cmbml/quadratic/matern.py
+      - src/cmbml/quadratic/model.py
+      - src/cmbml/quadratic/patch.py
+      - src/cmbml/quadratic/settings.py
+      - src/cmbml/quadratic/simulate.py
+      - src/cmbml/quadratic/spectra.py
       - src/cmbml/sky/beams.py
       - src/cmbml/sky/embedded.py
       - src/cmbml/sky/pixels.py
@@ -131,6 +145,7 @@ stages:
         - src/cmbml/sky/coupling.py
         - src/cmbml/sky/embedded.py
         - src/cmbml/sky/forms.py
+        - src/cmbml/sky/gaussian.py
         - src/cmbml/sky/harmonics.py
         - src/cmbml/sky/linear_model.py
         - src/cmbml/sky/mirrors.py
@@ -171,6 +186,7 @@ stages:
         - src/cmbml/sky/coupling.py
         - src/cmbml/sky/embedded.py
         - src/cmbml/sky/forms.py
+        - src/cmbml/sky/gaussian.py
         - src/cmbml/sky/harmonics.py
         - src/cmbml/sky/linear_model.py
         - src/cmbml/sky/mirrors.py
@@ -213,6 +229,7 @@ stages:
         - src/cmbml/sky/coupling.py
         - src/cmbml/sky/embedded.py
         - src/cmbml/sky/forms.py
+        - src/cmbml/sky/gaussian.py
         - src/cmbml/sky/harmonics.py
         - src/cmbml/sky/linear_model.py
         - src/cmbml/sky/mirrors.py
@@ -267,6 +284,7 @@ stages:
         - src/cmbml/sky/coupling.py
         - src/cmbml/sky/embedded.py
         - src/cmbml/sky/forms.py
+        - src/cmbml/sky/gaussian.py
         - src/cmbml/sky/harmonics.py
         - src/cmbml/sky/linear_model.py
         - src/cmbml/sky/mirrors.py
@@ -335,10 +353,37 @@ stages:
       outs:
         - data/evaluation/${key}
 
+  quadratic:
+    foreach: ${quadratic}
+    do:
+      cmd: PYTHONPATH=src cmbml stage quadratic ${key}
+      deps:
+        - data/checked.txt
+        - src/cmbml/conventions.py
+        - src/cmbml/data
+        - src/cmbml/files/archive.py
+        - src/cmbml/files/experiments.py
+        - src/cmbml/files/runs.py
+        - src/cmbml/pipeline/params.py
+        - src/cmbml/pipeline/quadratic.py
+        - src/cmbml/pipeline/sections.py
+        - src/cmbml/quadratic
+        - src/cmbml/report/experiment_figures.py
+        - src/cmbml/report/potentials.py
+        - src/cmbml/report/sections.py
+        - src/cmbml/report/style.py
+        - src/cmbml/sky/embedded.py
+      params:
+        - seed
+        - quadratic.${key}
+      outs:
+        - data/quadratic/${key}
+
   report:
     cmd: PYTHONPATH=src cmbml stage report
     deps:
       - data/evaluation
+      - data/quadratic
       - models/runs
       - models/search
       - src/cmbml/data
@@ -347,6 +392,7 @@ stages:
       - src/cmbml/evaluation/results.py
       - src/cmbml/files/archive.py
       - src/cmbml/files/evaluations.py
+      - src/cmbml/files/experiments.py
       - src/cmbml/files/runs.py
       - src/cmbml/pipeline/params.py
       - src/cmbml/pipeline/report.py
@@ -355,8 +401,11 @@ stages:
       - src/cmbml/report/claims.py
       - src/cmbml/report/comparison.py
       - src/cmbml/report/dvc_files.py
+      - src/cmbml/report/experiment_figures.py
+      - src/cmbml/report/experiments.py
       - src/cmbml/report/page.py
       - src/cmbml/report/paper_figures.py
+      - src/cmbml/report/potentials.py
       - src/cmbml/report/real_sky.py
       - src/cmbml/report/reproduction.py
       - src/cmbml/report/sections.py
@@ -380,10 +429,13 @@ stages:
       - src/cmbml/sky/transform.py
     params:
       - surveys
+      - quadratic
     outs:
       - reports/page
     metrics:
       - reports/metrics.json:
+          cache: false
+      - reports/quadratic.json:
           cache: false
     plots:
       - reports/figures:

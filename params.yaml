@@ -122,3 +122,75 @@ evaluate:
   bin_width: 2 # and this wide from it on
   response_skies: 500 # skies that are observed before and after a change of spectrum
   response_change: 0.3 # the spectrum is raised and lowered by this fraction
+
+quadratic: # the experiments of Anderes and Guinness's talk; docs/quadratic.md has the keys
+  lensing: # 17 degrees square
+    kind: lensing
+    pixels: 1024
+    pixel_arcmin: 1
+    noise_uk_arcmin: 10
+    fwhm_arcmin: 1.5
+    lmin: 2
+    lmax: 3000
+  orders: # all-order against truncated lensing
+    kind: orders
+    pixels: 256
+    pixel_arcmin: 2
+    noise_uk_arcmin: 1
+    fwhm_arcmin: 1
+    lmin: 2
+    lmax: 4000
+    draws: 48
+  e1: # a smoothness that varies
+    kind: field
+    draws: 100
+    modes: 25
+    model:
+      shape: [10000]
+      extent: [10]
+      kmin: 1
+      spectrum: {nu: 2, rho: 0.05}
+      potentials:
+        - modulation: {kind: transport, target: {nu: 2.1, rho: 0.05}, t0: 1.5}
+          xi: gradient
+          prior: {nu: 5, rho: 1.5, sigma: 0.37995444} # 15 / (2 pi)^2
+  e2: # the same potential, acting seven times as strongly
+    kind: field
+    draws: 100
+    modes: 25
+    model:
+      shape: [10000]
+      extent: [10]
+      kmin: 1
+      spectrum: {nu: 2, rho: 0.05}
+      potentials:
+        - modulation: {kind: transport, target: {nu: 2.1, rho: 0.05}, t0: 0.21428571}
+          xi: gradient
+          prior: {nu: 5, rho: 1.5, sigma: 0.37995444}
+  e3: # a curl potential; the ranges are 0.015, 0.014 and 0.15 of the period
+    kind: field
+    draws: 1
+    modes: 25
+    model:
+      shape: [400, 400]
+      extent: [6.283185307179586, 6.283185307179586]
+      kmin: 1
+      kmax: 179.999 # just under 0.9 of the Nyquist frequency
+      spectrum: {nu: 1.5, rho: 0.09424778}
+      potentials:
+        - modulation: {kind: transport, target: {nu: 1.7, rho: 0.087964594}, t0: 1.5}
+          xi: curl
+          prior: {nu: 5, rho: 0.9424778, sigma: 0.5}
+  e4: # a warp, and its twin without local invariance
+    kind: twin
+    modes: 199
+    model:
+      shape: [4096]
+      extent: [6.283185307179586]
+      kmin: 1
+      marginal: false
+      spectrum: {nu: 2, rho: 0.025}
+      potentials:
+        - modulation: {kind: warp}
+          xi: scalar
+          prior: {nu: 3, rho: 0.62831853, sigma: 0.03}

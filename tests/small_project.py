@@ -24,6 +24,17 @@ def _grid(paper_recipe):
     return axes | {"schedule": ["cosine"], "paper_recipe": paper_recipe, "skies": 500, "epochs": 1}
 
 
+def _experiments():
+    """Two are the fewest that use all of the stage's code."""
+    lensing = {"kind": "lensing", "pixels": 64, "pixel_arcmin": 4, "noise_uk_arcmin": 10}
+    lensing |= {"fwhm_arcmin": 1.5, "lmin": 2, "lmax": 2000}
+    modulation = {"kind": "transport", "target": {"nu": 2.1, "rho": 0.2}, "t0": 1.5}
+    potential = {"modulation": modulation, "xi": "gradient", "prior": {"nu": 5, "rho": 3}}
+    model = {"shape": [256], "extent": [10], "spectrum": {"nu": 2, "rho": 0.2}}
+    field = {"kind": "field", "draws": 4, "modes": 5, "model": model | {"potentials": [potential]}}
+    return {"lensing": lensing, "e1": field}
+
+
 SMALL = {
     "surveys": {
         "kp2": _survey("kp2", "spectrum_net", 0, 16),
@@ -39,6 +50,7 @@ SMALL = {
     },
     "evaluate.bin_start": 5,
     "evaluate.response_skies": 100,
+    "quadratic": _experiments(),
 }
 
 

@@ -19,6 +19,7 @@ PLUMBING = [
     "src/cmbml/files/atomic.py",
     "src/cmbml/parallel.py",
     "src/cmbml/pipeline/paths.py",
+    "src/cmbml/problems.py",
     "src/cmbml/progress.py",
     "src/cmbml/tracking/*",
     "params.yaml",

@@ -73,11 +73,34 @@ def test_every_block_refuses_an_unknown_key_by_name():
         ("search.spectrum_net.grid.width", []),
         ("train.spectrum_net.epochs", 0),
         ("train.map_net.learning_rate", "fast"),
+        ("quadratic", {}),
+        ("quadratic.e1.kind", "fields"),
+        ("quadratic.e1.draws", 0),
+        ("quadratic.e1.model.spectrum.nu", -1),
+        ("quadratic.orders.draws", 1),
+        ("quadratic.lensing.lmax", 9000),
     ],
 )
 def test_a_bad_value_is_refused_by_name(key, value):
     with pytest.raises(InputError, match=f"^params.yaml: {key}: "):
         check_params(changed({key: value}))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("lensing.pixel_arcmin", 4, "Nyquist"),
+        ("lensing.pixels", 10**5, "over the limit"),
+        ("lensing.pixels", 64, "at least 120 arcminutes"),
+        ("e3.modes", 500, "past the model's lmax"),
+        ("e3.model.kmax", 201, "Nyquist"),
+        ("e1.model.shape", None, "needs a shape"),
+        ("e4.model", DEFAULTS.document["quadratic"]["e1"]["model"], "must be a warp"),
+    ],
+)
+def test_an_experiment_whose_settings_do_not_fit_together_is_refused(key, value, cause):
+    with pytest.raises(InputError, match=f"^params.yaml: quadratic.{key.split('.')[0]}.*{cause}"):
+        check_params(changed({f"quadratic.{key}": value}))
 
 
 @pytest.mark.parametrize("key", ["seed", "skies.test", "search.map_net", "surveys.wmap.network"])

@@ -46,7 +46,7 @@ def test_training_records_its_curves_and_its_data(reproduced):
 
 def test_git_holds_only_the_lock_the_metrics_and_the_plots(reproduced):
     added = reproduced.run("git", "diff", "--name-only", "HEAD~").stdout.split()
-    assert {"dvc.lock", "reports/metrics.json"} <= set(added)
+    assert {"dvc.lock", "reports/metrics.json", "reports/quadratic.json"} <= set(added)
     assert [name for name in added if name.startswith(("data/", "models/", "."))] == []
 
 
@@ -58,6 +58,11 @@ def test_a_training_parameter_reruns_only_that_training(project):
     project.set_params({"train.map_net.epochs": 1})
     assert stale(project) == {"check", "train@kp2_noisy"}
     assert project.repro("search@map_net") == ["check"]
+
+
+def test_an_experiments_parameter_reruns_only_that_experiment_and_the_report(project):
+    project.set_params({"quadratic.e1.draws": 5})
+    assert stale(project) == {"check", "quadratic@e1", "report"}
 
 
 def test_running_the_gate_again_retrains_nothing(project):

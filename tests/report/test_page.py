@@ -101,7 +101,8 @@ def test_the_pipelines_page_needs_no_other_file_and_has_its_figures_beside_it(re
     assert all(link.startswith(("data:", "#")) for link in links)
     embedded = {b64decode(attrs["src"].split(",")[1]) for tag, attrs in tags if tag == "img"}
     assert embedded == {path.read_bytes() for path in folder.glob("*.png")}
-    assert (reproduced.root / "reports/figures/comparison.png").read_bytes() in embedded
+    for name in ("comparison.png", "lensing.png"):
+        assert (reproduced.root / "reports/figures" / name).read_bytes() in embedded
     numbers = {path.name.split("_")[1] for path in folder.glob("paper_*.png")}
     assert numbers == {"02", "03", "04", "05", "07", "08", "09", "10"}
 
@@ -118,6 +119,24 @@ def test_dvc_and_the_run_folders_show_the_same_scores(project):
         for child, scores in zip(children, estimators.values(), strict=True):
             assert names <= set(scores)
             assert scores == pytest.approx(child.metrics, rel=1e-4)
+    experiments = shown[""]["data"]["reports/quadratic.json"]["data"]
+    assert list(experiments) == ["lensing", "e1"]
+    for name, scores in experiments.items():
+        assert "error_over_n0" in scores
+        run = read_run(project.root / "data/quadratic" / name)
+        assert scores == pytest.approx(run.metrics, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_an_experiment_reaches_mlflow_with_its_settings_scores_and_figure(reproduced):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{reproduced.root}/mlflow.db")
+    experiment = client.get_experiment_by_name("cmbml").experiment_id
+    (run,) = client.search_runs([experiment], "run_name = 'quadratic lensing'")
+    assert run.data.metrics == read_run(reproduced.root / "data/quadratic/lensing").metrics
+    assert run.data.params["pixels"] == "64"
+    assert "quadratic_lensing.png" in {file.path for file in client.list_artifacts(run.info.run_id)}
 
 
 @pytest.mark.slow

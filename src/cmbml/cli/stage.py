@@ -72,6 +72,14 @@ def evaluate(survey: Survey) -> None:
 
 
 @app.command()
+def quadratic(
+    experiment: Annotated[str, typer.Argument(help="A name under `quadratic` in params.yaml.")],
+) -> None:
+    """Run an experiment with the quadratic estimator."""
+    _run("quadratic", experiment)
+
+
+@app.command()
 def report() -> None:
     """Write the report, the metrics and the plots."""
     _run("report")

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.files.columns import read_columns
 from cmbml.files.fits import naming
+from cmbml.problems import first_problem
 from cmbml.quadratic.description import FieldDescription
 from cmbml.quadratic.spectra import default_spectra
 
@@ -32,7 +34,8 @@ def read_field_model(path: Path) -> FieldDescription:
         try:
             return FieldDescription.model_validate(document)
         except ValidationError as error:
-            raise InputError(_first_problem(error)) from error
+            keys, cause = first_problem(error, document)
+            raise InputError(f"{'.'.join(keys)}: {cause}" if keys else cause) from error
 
 
 def read_potential_spectrum(path: Path) -> Array:
@@ -82,12 +85,3 @@ def _read_density(path: Path) -> dict[str, list[float]]:
         )
     k, density = values[np.argsort(values[:, 0])].T
     return {"k": k.tolist(), "values": density.tolist()}
-
-
-def _first_problem(error: ValidationError) -> str:
-    # A misspelt key is both unknown and missing, and the first is the better hint.
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    causes = {"extra_forbidden": "is not a known key", "missing": "is missing"}
-    cause = causes.get(first["type"], first["msg"].removeprefix("Value error, "))
-    where = ".".join(map(str, first["loc"]))
-    return f"{where}: {cause}" if where else cause

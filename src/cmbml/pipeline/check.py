@@ -26,7 +26,7 @@ def run(params: Params) -> None:
 
 def check_params(params: Params) -> None:
     """Raise `InputError`, naming the key, unless every parameter is known and usable."""
-    params.refuse_unknown("", (*_PLAIN_BLOCKS, "theory", "surveys", *_NETWORK_BLOCKS))
+    params.refuse_unknown("", (*_PLAIN_BLOCKS, "theory", "surveys", "quadratic", *_NETWORK_BLOCKS))
     params.refuse_unknown("theory", ("file", "cosmology"))
     for block in (*_PLAIN_BLOCKS, "cosmology"):
         getattr(params, block)
@@ -36,6 +36,10 @@ def check_params(params: Params) -> None:
     for survey in params.surveys:
         _check_survey(params, survey)
     _check_networks(params)
+    if not params.experiments:
+        raise refusal("quadratic", "is empty; keep at least one experiment")
+    for experiment in params.experiments:
+        params.experiment(experiment)
 
 
 def _check_file(key: str, path: Path) -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from cmbml.errors import InputError
 from cmbml.pipeline import paths
@@ -26,11 +27,13 @@ from cmbml.pipeline.sections import (
     SetupParams,
     SkyCounts,
 )
+from cmbml.problems import first_problem
 
 if TYPE_CHECKING:
     from cmbml.evaluation.settings import EvaluateSettings
     from cmbml.network.search import Grid
     from cmbml.network.settings import Settings
+    from cmbml.quadratic.experiments.settings import Experiment
 
 
 def refusal(key: str, cause: str) -> InputError:
@@ -127,6 +130,20 @@ class Params:
 
         return self.read("evaluate", EvaluateSettings)
 
+    @property
+    def experiments(self) -> list[str]:
+        """The names of the experiments with the quadratic estimator, in the file's order."""
+        return list(self.read("quadratic", dict[Name, Any]))
+
+    def experiment(self, name: str) -> "Experiment":
+        """Return the settings of one of `experiments`, whose type depends on its ``kind``."""
+        from cmbml.quadratic.experiments.settings import KINDS, Kind
+
+        key = f"quadratic.{name}"
+        block = self.read(key, dict[str, Any])
+        kind = _validate(f"{key}.kind", Kind, block.get("kind"))
+        return _validate(key, KINDS[kind], block)
+
     def read(self, key: str, kind: Any) -> Any:
         """Return the value at a dotted key, as the type `kind`."""
         value: Any = self.document
@@ -149,12 +166,8 @@ def _validate(key: str, kind: Any, value: Any) -> Any:
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
-        # A misspelt key is both unknown and missing, and the first is the better hint.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        where = ".".join([key, *(str(part) for part in first["loc"] if part != "[key]")])
-        causes = {"extra_forbidden": "is unknown", "missing": "is missing"}
-        cause = causes.get(first["type"], f"{first['msg']}, not {first['input']!r}")
-        raise refusal(where, cause) from error
+        keys, cause = first_problem(error, value)
+        raise refusal(".".join([key, *keys]), cause) from error
 
 
 def load_params(path: Path = paths.PARAMS) -> Params:

@@ -8,6 +8,7 @@ THEORY = Path("data/theory.txt")
 MASKS = {name: Path(f"data/masks/{name}.fits") for name in ("kp2", "planck_t", "kq85")}
 PAPER_MASKS = ("kp2", "planck_t")
 METRICS = Path("reports/metrics.json")
+QUADRATIC_METRICS = Path("reports/quadratic.json")
 PLOTS = Path("reports/plots")
 PAGE = Path("reports/page")
 FIGURES = Path("reports/figures")

@@ -1,6 +1,7 @@
 """The bias of the quadratic estimate: at second order in φ, exact and fast, and to all orders."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from ducc0 import fft
@@ -105,7 +106,8 @@ def _kernels(estimator: QuadraticEstimator, modes: Sequence[Mode]) -> Iterator[A
     first = fft.c2c((g.conj()[:, None] * h).astype(complex), axes=grid.axes, forward=False)
     second = (g[:, None] * h).conj()
     for mode in modes:
-        pairs = np.tensordot(unmixing[(..., *mode)], h + _partner(h, grid, mode), axes=1)
+        at: tuple[Any, ...] = (..., *mode)
+        pairs = np.tensordot(unmixing[at], h + _partner(h, grid, mode), axes=1)
         pairs *= weight * _partner(weight, grid, mode) / 2
         spread = fft.c2c(pairs, axes=grid.axes, forward=False)[:, None, None]
         kernel = fft.c2c(spread * first, axes=grid.axes, inorm=2)

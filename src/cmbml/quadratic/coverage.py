@@ -76,7 +76,7 @@ class Coverage:
         """Return the field's `grid` if it is periodic, and otherwise one with a gap added."""
         periodic = self.periodic
         if periodic is None:
-            periodic = self.weights(grid.shape).all() and edges_join(grid, field, density, kmax)
+            periodic = 0 not in self.weights(grid.shape) and edges_join(grid, field, density, kmax)
         return grid if periodic else padded_grid(grid, density)
 
     def _check_simulations(self, mask: Array) -> None:

@@ -10,10 +10,10 @@ from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.quadratic.estimator import check_band
 from cmbml.quadratic.grid import Grid, check_shape
-from cmbml.quadratic.matern import Matern, Positive, Settings, transport_phase
+from cmbml.quadratic.matern import Matern, cut_locus, transport_phase
 from cmbml.quadratic.model import Model, amplitude, curl, gradient, scalar
+from cmbml.quadratic.settings import NonNegative, Positive, Settings
 
-NonNegative = Annotated[float, Field(ge=0, lt=1e30)]
 _DEFAULT_BAND = 0.9  # of the Nyquist frequency: modulation aliases the modes above it
 _XI = {"gradient": gradient, "curl": curl, "scalar": scalar}
 
@@ -77,7 +77,7 @@ class Potential(Settings):
 
 
 class FieldDescription(Settings):
-    """A field, its potentials and how to analyse it; docs/quadratic-fields.md has every key."""
+    """A field, its potentials and how to analyse it; docs/quadratic.md has every key."""
 
     extent: tuple[Positive, ...] = Field(min_length=1, max_length=2)
     shape: tuple[int, ...] | None = None
@@ -147,6 +147,17 @@ class FieldDescription(Settings):
         if not priors:
             return None
         return _stack([prior.density(grid.radius, grid.ndim) * grid.paired for prior in priors])
+
+    def cut_locus(self, grid: Grid) -> float | None:
+        """Return the gradient of θ past which to expect a large bias, for one phase modulation."""
+        modulation, *others = {potential.modulation for potential in self.potentials}
+        if others or isinstance(modulation, Amplitude):
+            return None
+        if isinstance(modulation, Warp):
+            return 1.0
+        assert isinstance(self.spectrum, Matern)
+        highest = grid.radius[grid.paired].max()
+        return cut_locus(self.spectrum, modulation.target, modulation.t0, grid.ndim, highest)
 
     def _g(self, modulation: Modulation, grid: Grid) -> Array:
         if isinstance(modulation, Transport):

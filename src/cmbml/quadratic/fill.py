@@ -60,7 +60,7 @@ class Filler:
         values, direction, previous = np.zeros_like(residual), np.zeros_like(residual), np.inf
         for _ in range(_MAX_ITERATIONS):
             descent = self._within_holes(residual, self._root)
-            size = residual @ descent
+            size = float(residual @ descent)
             if not size > 0:
                 break
             direction = descent + size / previous * direction

@@ -90,7 +90,7 @@ class LensingResult:
     def potential(self) -> Array:
         """The Wiener-filtered potential φ, in square radians."""
         return self.patch.to_map(
-            self.wiener_coefficients * _to_potential(self.patch.estimator.modes)
+            self.wiener_coefficients * to_potential(self.patch.estimator.modes)
         )
 
     @property
@@ -110,7 +110,7 @@ class LensingResult:
 def lensing_model(grid: Grid, cl: Array) -> Model:
     """Return ``T(x + ∇φ)`` for a temperature spectrum `cl`, with κ as the potential."""
     return Model(
-        grid, at_multipoles(cl, grid.radius), gradient(grid), gradient(grid) * _to_potential(grid)
+        grid, at_multipoles(cl, grid.radius), gradient(grid), gradient(grid) * to_potential(grid)
     )
 
 
@@ -175,14 +175,19 @@ def simulate_lensing(
     """Draw a convergence and a CMB, lens the CMB to all orders, and observe it."""
     spectra, grid = spectra or default_spectra(), instrument.grid(shape)
     model = lensing_model(grid, spectra.unlensed)
-    kappa = grid.draw(at_multipoles(spectra.convergence, grid.radius) * grid.paired, rng)
+    kappa = draw_convergence(grid, spectra, rng)
     cmb = grid.draw(model.density, rng)
     skies = np.stack([Modulator(model, kappa)(cmb), grid.inverse(cmb)])
     observed = observe(grid, skies, instrument.transfer(grid), instrument.pixel_noise, rng)
     return LensedSky(grid.inverse(kappa), *observed)
 
 
-def _to_potential(grid: Grid) -> Array:
+def draw_convergence(grid: Grid, spectra: LensingSpectra, rng: np.random.Generator) -> Array:
+    """Draw the spectrum of a Gaussian κ."""
+    return grid.draw(at_multipoles(spectra.convergence, grid.radius) * grid.paired, rng)
+
+
+def to_potential(grid: Grid) -> Array:
     """Return ``φ_ℓ / κ_ℓ``."""
     return 2 / np.where(grid.radius > 0, grid.radius, np.inf) ** 2
 

@@ -4,18 +4,11 @@ import math
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from cmbml.arrays import Array
 from cmbml.quadratic.grid import Grid
-
-Positive = Annotated[float, Field(gt=0, lt=1e30)]
-
-
-class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+from cmbml.quadratic.settings import Positive, Settings
 
 
 class Matern(Settings):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class Patch:
         self.estimator = estimator
         self.shape = shape = example.shape
         self._grid, self._modes = estimator.model.grid, estimator.modes
-        self._window = (..., *map(slice, shape))
+        self._window: tuple[Any, ...] = (..., *map(slice, shape))
         self._rng = np.random.default_rng(coverage.seed)
         self.mask = self._pad(coverage.weights(shape))
         self._noise_map = coverage.noise_map
@@ -77,7 +78,7 @@ class Patch:
         self.noise_variance = np.multiply.outer(total, np.ones(shape))
         uneven = self._noise_map is not None or isinstance(coverage.simulations, np.ndarray)
         if uneven or self.mask.min() < 1:
-            self._power = np.mean([self._band_power(self._filter(self._draw())) for _ in range(2)])
+            self._power = sum(self._band_power(self._filter(self._draw())) for _ in range(2)) / 2
             self._raw("the field", example)
             self._calibrate(coverage.simulations)
 
@@ -206,7 +207,7 @@ class Patch:
         band = self._probe_band()
         whiten = band / np.sqrt(np.where(band, estimator.variance(), 1))
         probes = np.clip(_PROBED_MODES // self._modes.total(band), 2, 32)
-        cross, auto = np.zeros((2, *self.response.shape))
+        cross, auto = np.zeros_like(self.response), np.zeros_like(self.response)
         for _ in track(range(probes), "Response"):
             theta = model.theta(self._modes.draw(estimator.variance() * band, self._rng))
             spectrum = grid.draw(model.density, self._rng)

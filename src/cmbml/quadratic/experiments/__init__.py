@@ -1,0 +1,1 @@
+"""The experiments of Anderes and Guinness's talk, which the pipeline runs."""
