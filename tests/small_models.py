@@ -17,7 +17,7 @@ from cmbml.sky.survey import make_survey
 
 KINDS = ("spectrum_net", "map_net")
 PRIORS = {"spectrum_net": None, "map_net": Prior()}
-SETTINGS = Settings(width=32, learning_rate=0.01, epochs=4, batch_size=128, passes=16)
+SETTINGS = Settings(width=32, learning_rate=0.01, epochs=4, batch_size=128)
 
 
 @cache
@@ -41,7 +41,8 @@ def skies(kind, split):
 
 
 def train(kind, **changes):
-    settings = SETTINGS.model_copy(update={"calibrate": kind == "map_net"} | changes)
+    own = {"calibrate": True, "passes": 16} if kind == "map_net" else {}
+    settings = SETTINGS.model_copy(update=own | changes)
     data = skies(kind, "train"), skies(kind, "validation")
     return train_model(kind, setup(), *data, settings, 3, PRIORS[kind])
 

@@ -210,6 +210,6 @@ def test_negative_estimates_are_kept():
     ],
 )
 def test_bad_arguments_are_refused_before_the_set_up(monkeypatch, changes, cause):
-    monkeypatch.delattr(api, "cached_setup")
+    monkeypatch.setattr(api, "cached_setup", lambda _: pytest.fail("the set-up began"))
     with pytest.raises(cmbml.InputError, match=cause):
         cmbml.estimate(**{"maps": SKY, "mask": MASK, **SURVEY, **changes})

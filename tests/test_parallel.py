@@ -133,6 +133,8 @@ def test_the_pipeline_s_outputs_are_the_same_from_a_cluster(project, reproduced,
     here = {"tcp://scheduler.example.org:8786": on_cluster.scheduler.address}
     with distributed.get_task_stream(on_cluster) as stream:
         shell(commands("cluster.md", "Run the pipeline", here), project.root, project.environment())
-    assert project.lock() == reproduced.lock()
+    ours, local = project.lock(), reproduced.lock()
+    # The gate's Data Docs hold the time at which they were written.
+    assert [name for name in local if ours[name] != local[name] and "validate@" not in name] == []
     assert len({task["worker"] for task in stream.data}) == 2
     assert any(on_cluster.run(lambda: "keras" in sys.modules).values())

@@ -55,7 +55,10 @@ def test_a_folder_remote(project, reproduced, tmp_path):
 def test_an_s3_remote(project, reproduced, tmp_path):
     bucket, port = tmp_path / "s3" / "cmbml", free_port()
     bucket.mkdir(parents=True)
-    isolated = {"AWS_CONFIG_FILE": "/dev/null", "AWS_SHARED_CREDENTIALS_FILE": "/dev/null"}
+    (tmp_path / "empty").touch()
+    isolated = dict.fromkeys(
+        ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], f"{tmp_path}/empty"
+    )
     project = Project(project.root, isolated | {"AWS_EC2_METADATA_DISABLED": "true"})
     teammate = teammate_of(project, tmp_path)
     serve = (

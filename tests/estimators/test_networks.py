@@ -31,7 +31,7 @@ def test_spectrum_net_is_unbiased_and_as_good_as_least_squares():
 
 
 def test_map_net_gives_the_posterior_that_gibbs_samples():
-    _, observation = observed("map_net", 24)
+    _, observation = observed("map_net", 200)
     ours, sampled = (e.estimate(observation) for e in (model("map_net"), Gibbs(observation.setup)))
     assert np.sqrt(np.mean(((ours.dl - sampled.dl) / sampled.dl_err) ** 2)) < 0.25
     assert np.mean(ours.dl_err / sampled.dl_err) == pytest.approx(1, abs=0.06)

@@ -10,12 +10,14 @@ from cmbml.network.settings import PAPER
 def identity_layer(rate, width=50):
     layer = ConcreteDense(
         width,
-        kernel_initializer="identity",
+        start_at_zero=True,
         weight_penalty=0.5,
         dropout_penalty=0.25,
         initial_dropout=rate,
         seed=1,
     )
+    layer.build((None, width))
+    layer.kernel.assign(np.eye(width))
     return layer, np.asarray(layer(np.ones((2000, width), np.float32)))
 
 

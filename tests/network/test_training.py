@@ -33,15 +33,14 @@ def test_it_learns_a_known_mean_and_variance():
     prediction = network.predict(VALIDATION.inputs, passes=50, seed=0)
     mean, sigma = curve(VALIDATION.inputs)
     assert np.std(prediction.mean - mean) < 0.1 * mean.std()
-    assert np.mean(np.abs(prediction.sigma / sigma - 1)) < 0.1
+    assert np.mean(np.abs(prediction.aleatoric / sigma - 1)) < 0.1
 
     pulls = (VALIDATION.targets - mean) / sigma
     best_possible = np.mean(pulls**2 / 2 + np.log(sigma / TRAIN.targets.std()))
     assert 0 < history["validation_loss"][-1] - best_possible < 0.06
     assert {len(values) for values in history.values()} == {SMALL.epochs}
-    assert (
-        history["dropout_hidden_0"][-1] < SMALL.initial_dropout / 3
-    )  # neither input can be spared
+    # Neither input can be spared.
+    assert history["dropout_hidden_0"][-1] < SMALL.initial_dropout / 3
 
 
 def test_one_seed_gives_one_set_of_weights():

@@ -184,6 +184,7 @@ def train_model(
         raise InputError(f"training diverged: lower learning_rate from {settings.learning_rate}")
     progress.say("Calibrating on the validation skies")
     network = network.without_dead_units(examples.inputs, seed)
+    network = network.centred(examples, passes=settings.passes, seed=seed)
     passes = min(settings.passes, _CALIBRATION_PASSES)
     prediction = network.predict(held_out.inputs, passes=passes, seed=seed)
     return TrainedModel(

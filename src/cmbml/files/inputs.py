@@ -1,7 +1,6 @@
 """The files of one `cmbml estimate` command, read as they are needed and checked together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ class MapFiles:
             if not path.exists():
                 raise InputError(f"{path}: no such file")
         self._paths = paths
-        self._read = partial(read_map, **options)
+        self._options = options
         self._framed = (mask.path, mask.frame) if mask and mask.frame else None
         self._fields: dict[str, None] = {}
         self._units: dict[str | None, None] = {}
@@ -45,7 +44,7 @@ class MapFiles:
         return {"map_fields": list(self._fields), "map_units": list(self._units), "frame": frame}
 
     def _values(self, path: Path) -> Array:
-        sky = self._read(path)
+        sky = read_map(path, **self._options)
         if sky.frame:
             other, frame = self._framed = self._framed or (path, sky.frame)
             if sky.frame != frame:

@@ -25,7 +25,7 @@ class ConcreteDense(keras.layers.Layer):
         units: int,
         *,
         activation: str | None = None,
-        kernel_initializer: Any,
+        start_at_zero: bool,
         weight_penalty: float,
         dropout_penalty: float,
         initial_dropout: float,
@@ -35,11 +35,13 @@ class ConcreteDense(keras.layers.Layer):
         super().__init__(**layer)
         self.units = units
         self.activation = keras.activations.get(activation)
-        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.kernel_initializer = (
+            "zeros" if start_at_zero else keras.initializers.GlorotUniform(seed)
+        )
         self.weight_penalty = weight_penalty
         self.dropout_penalty = dropout_penalty
         self.initial_dropout = initial_dropout
-        self.seeds = keras.random.SeedGenerator(seed)
+        self.seeds = keras.random.SeedGenerator(seed + 1)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         """Make the dense weights and the logit of the dropout rate."""
@@ -78,16 +80,15 @@ def build_network(n_in: int, n_out: int, n_train: int, settings: Settings, seed:
     summed over outputs and has no ½. Equation 18 is that loss over 2 n_out, and so are they here.
     """
     per_example = 1 / (n_train * 2 * n_out)
-    seeds = iter(range(seed, seed + 2 * (settings.depth + 2)))
+    seeds = iter(range(seed, seed + 2 * (settings.depth + 2), 2))  # a layer uses two
 
     def concrete(name: str, units: int, activation: str | None = None) -> ConcreteDense:
-        # Heads of zeros leave the untrained network at the least-squares solution.
-        silent = settings.linear_path and activation is None
         return ConcreteDense(
             units,
             name=name,
             activation=activation,
-            kernel_initializer="zeros" if silent else keras.initializers.GlorotUniform(next(seeds)),
+            # Heads of zeros leave the untrained network at the least-squares solution.
+            start_at_zero=settings.linear_path and activation is None,
             weight_penalty=settings.length_scale**2 * per_example,
             dropout_penalty=2 * per_example,
             initial_dropout=settings.initial_dropout,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cmbml.arrays import Array
-from cmbml.network.examples import Scaling
+from cmbml.network.examples import Examples, Scaling
 from cmbml.network.settings import HEADS, TEMPERATURE
 
 _ACTIVATIONS_AT_ONCE = 2**19  # 2 MB a layer: large enough for BLAS, small enough for the cache
@@ -85,6 +85,22 @@ class Network:
             for reader in following:
                 weights[f"{reader}_kernel"] = weights[f"{reader}_kernel"][alive]
         return type(self)(self.scaling, weights)
+
+    def centred(self, train: Examples, *, passes: int, seed: int) -> Self:
+        """Shift the means, so that `predict` has no mean residual on the training examples.
+
+        The loss weights each example by its predicted variance, which leaves the plain mean a
+        little off. Each pass sees its own share of the examples, so this costs one pass in all.
+        """
+        factors = self.dropout_factors(np.random.default_rng(seed), passes)
+        scaled = self.scaling.scale(train)
+        residuals = []
+        for index in range(min(passes, len(scaled.inputs))):
+            one_pass = {layer: factor[index : index + 1] for layer, factor in factors.items()}
+            means, _ = self.forward(scaled.inputs[index::passes], one_pass)
+            residuals.append(np.mean(means[0] - scaled.targets[index::passes], axis=0, dtype=float))
+        bias = (self.weights["mean_bias"] - np.mean(residuals, axis=0)).astype(np.float32)
+        return type(self)(self.scaling, self.weights | {"mean_bias": bias})
 
     def dropout_factors(self, rng: np.random.Generator, passes: int) -> dict[str, Array]:
         """Draw the factors (passes, 1, inputs) on each layer's inputs, from a Latin hypercube."""
