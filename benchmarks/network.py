@@ -1,12 +1,12 @@
 """The `train` and `predict` cases: `spectrum_net` on the paper's survey, beside plain Keras."""
 
 import time
-import timeit
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from benchmarks.measure import product_seconds
 from cmbml.arrays import Array
 from cmbml.estimators.networks import make_examples
 from cmbml.estimators.scores import rms
@@ -54,7 +54,7 @@ def train() -> dict[str, Any]:
         "baseline": f"the paper's recipe in Keras's fit, timed to its best epoch ({best_epoch})",
         "baseline_seconds": baseline_seconds,
         "setup_seconds": setup_seconds,
-        "floor_seconds": 3 * epoch * _product_seconds(TRAINING_SKIES, _full_shapes(training)),
+        "floor_seconds": 3 * epoch * product_seconds(TRAINING_SKIES, _full_shapes(training)),
         "agreement": f"validation loss {loss:.4f} after epoch {epoch}, against {target:.4f}",
     }
 
@@ -86,7 +86,7 @@ def predict() -> dict[str, Any]:
         "baseline": "a compiled loop of Keras model calls",
         "baseline_seconds": baseline_seconds,
         "setup_seconds": setup_seconds,
-        "floor_seconds": _product_seconds(SETTINGS.passes * HELD_OUT_SKIES, shapes),
+        "floor_seconds": product_seconds(SETTINGS.passes * HELD_OUT_SKIES, shapes),
         "agreement": f"means within {means:.3f}σ and errors within {errors:.1%}, rms",
     }
 
@@ -170,12 +170,3 @@ def _is_dropped(name: str) -> bool:
 def _full_shapes(examples: Examples) -> list[tuple[int, ...]]:
     widths = [examples.inputs.shape[1], *[SETTINGS.width] * SETTINGS.depth]
     return list(zip(widths, [*widths[1:], 2 * examples.targets.shape[1]], strict=True))
-
-
-def _product_seconds(rows: int, shapes: list[tuple[int, ...]]) -> float:
-    """Return the time of bare float32 products of `rows` rows with matrices of these shapes."""
-    sample, total = 4000, 0.0
-    for shape in shapes:
-        left, right = np.ones((sample, shape[0]), np.float32), np.ones(shape, np.float32)
-        total += min(timeit.repeat(partial(np.matmul, left, right), number=1, repeat=5))
-    return total * rows / sample
