@@ -104,7 +104,10 @@ class QuadraticEstimator:
         else:
             other_u, other_v = self._legs(second)
             v = (u * other_v + other_u * v) / 2
-        products = self._products.forward(v, self.modes)
+        return self.unmix(self._products.forward(v, self.modes))
+
+    def unmix(self, products: Array) -> Array:
+        """Turn the raw estimates of θ's components, (..., m, *half_shape), into the potentials'."""
         component = -self.modes.ndim - 1
         if self.model.potential_shape:
             products = np.expand_dims(products, component - 1)
@@ -120,7 +123,7 @@ class QuadraticEstimator:
             return self._variance
         power = self.modes.resize(data_density) / self.modes.volume
         unmixing = self.unmixing.reshape(-1, *self.h.shape)
-        sums = self._pair_sums(self._filter**2 * power)
+        sums = self.pair_sums(self._filter**2 * power)
         variance = np.einsum("ip...,pq...,iq...->i...", unmixing, sums, unmixing.conj()).real
         return self.modes.volume * variance.reshape(self._variance.shape)
 
@@ -129,16 +132,16 @@ class QuadraticEstimator:
         signal = self.modes.resize(prior) * self.estimated
         return signal / np.where(self.estimated, signal + self._variance, 1)
 
-    def _legs(self, filtered: Array) -> tuple[Array, Array]:
-        filtered = np.expand_dims(filtered, -self.modes.ndim - 1)
-        return self._products.inverse(filtered), self._products.inverse(self.h * filtered)
-
-    def _pair_sums(self, weight: Array) -> Array:
+    def pair_sums(self, weight: Array) -> Array:
         """Sum ``(h_a + h_b)_p conj(h_a + h_b)_q w_a w_b / 2`` over ``a + b = l``."""
         h, inverse = self.h, self._products.inverse
         products = inverse(h[:, None] * h.conj() * weight) * inverse(weight)
         products += inverse(h * weight)[:, None] * inverse(h.conj() * weight)
         return self._products.forward(products, self.modes)
+
+    def _legs(self, filtered: Array) -> tuple[Array, Array]:
+        filtered = np.expand_dims(filtered, -self.modes.ndim - 1)
+        return self._products.inverse(filtered), self._products.inverse(self.h * filtered)
 
     def _normalise(self) -> tuple[Array, Array, Array]:
         """Invert the response of the potentials at each mode where it is above rounding error."""
@@ -152,7 +155,7 @@ class QuadraticEstimator:
         estimated = self.modes.band(0, self.lmax) & np.all(scale > 0, axis=0)
         scale = scale[:, estimated].T
         xi = np.moveaxis(xi[..., estimated], -1, 0) / scale[..., None]
-        sums = self._pair_sums(self.weight)[..., estimated]
+        sums = self.pair_sums(self.weight)[..., estimated]
         response = np.einsum("lip,pql,ljq->lij", xi.conj(), sums, xi)
         solvable = np.linalg.eigvalsh(response)[:, 0] > _ROUNDING
         if not solvable.any():

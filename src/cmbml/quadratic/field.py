@@ -12,11 +12,11 @@ from cmbml.quadratic.coverage import Coverage
 from cmbml.quadratic.description import FieldDescription
 from cmbml.quadratic.estimator import QuadraticEstimator
 from cmbml.quadratic.grid import Grid, gaussian_beam
+from cmbml.quadratic.hidden import hidden_variance
 from cmbml.quadratic.patch import Patch
 from cmbml.quadratic.simulate import Modulator, observe
 
 _EXACT_BIAS_MODES = 24
-_HIDDEN_DRAWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,12 @@ class FieldResult:
 
     patch: Patch
     coefficients: Array
-    prior: Array | None
+    description: FieldDescription
+
+    @cached_property
+    def prior(self) -> Array | None:
+        """The potentials' densities on the estimator's grid, if the description has them."""
+        return self.description.prior(self.patch.estimator.model.grid)
 
     @cached_property
     def potential(self) -> Array:
@@ -44,15 +49,22 @@ class FieldResult:
 
     @cached_property
     def error(self) -> Array:
-        """The rms error of `potential` at each pixel.
+        """The rms error of `potential` at each pixel, about φ less its mean.
 
-        It holds the noise and, given a prior, the second-order bias and what the holes hide.
+        It holds the noise and, given a prior, the second-order bias and the part of φ that lies
+        past `lmax` or that edges and holes hide.
         """
-        variance, modes = self.patch.noise_variance, self.patch.estimator.modes
-        if self.prior is not None and self.bias_density is not None:
-            bias = np.expand_dims(modes.total(self.bias_density) / modes.volume, modes.axes)
-            variance = variance + bias + _hidden_variance(self.patch, self.prior)
-        return np.sqrt(variance)
+        patch, prior = self.patch, self.prior
+        if prior is None or self.bias_density is None:
+            return np.sqrt(patch.noise_variance)
+        grid = patch.estimator.model.grid
+        density, hidden = grid.resize(self.bias_density), np.zeros(())
+        if patch.mask.min() < 1:
+            hidden = hidden_variance(patch, self.description)
+        else:
+            density = density + prior * (grid.radius > 0) * ~grid.resize(patch.estimator.estimated)
+        even = np.expand_dims(grid.total(density) / grid.volume, grid.axes)
+        return np.sqrt(patch.noise_variance + even + hidden)
 
     @property
     def rings(self) -> dict[str, Array]:
@@ -94,7 +106,7 @@ def estimate_field(
     density = signal * gaussian_beam(grid, description.beam_fwhm) ** 2
     grid = coverage.analysis_grid(grid, field, density + grid.white_density(noise_rms), kmax)
     patch = Patch(field_estimator(description, grid, noise_rms), field, coverage)
-    return FieldResult(patch, patch.coefficients(field), description.prior(grid))
+    return FieldResult(patch, patch.coefficients(field), description)
 
 
 def simulate_field(description: FieldDescription, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -120,21 +132,3 @@ def _interpolated_bias(estimator: QuadraticEstimator, prior: Array) -> Array:
     logarithms = np.log(np.maximum(density, np.finfo(float).tiny))
     rows = [np.interp(modes.radius / modes.fundamental[axis], numbers, row) for row in logarithms]
     return np.exp(rows).reshape(estimator.variance().shape) * estimator.estimated
-
-
-def _hidden_variance(patch: Patch, prior: Array) -> Array | float:
-    """Return the variance of the part of φ that is set by the field inside the holes.
-
-    Divided by the root of N0 the estimate is local, so there the mask just multiplies it.
-    """
-    if patch.mask.min() == 1:
-        return 0.0
-    estimator, rng = patch.estimator, np.random.default_rng(0)
-    grid, modes = estimator.model.grid, estimator.modes
-    root = np.sqrt(estimator.variance())
-    local_density = modes.resize(prior) * estimator.estimated / np.where(root > 0, root, 1) ** 2
-    lost = (
-        grid.forward((1 - patch.mask**2) * grid.inverse(modes.draw(local_density, rng)), modes)
-        for _ in range(_HIDDEN_DRAWS)
-    )
-    return sum(patch.to_map(root * spectrum) ** 2 for spectrum in lost) / _HIDDEN_DRAWS

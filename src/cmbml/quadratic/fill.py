@@ -87,8 +87,7 @@ def padded_grid(grid: Grid, density: Array) -> Grid:
         line = np.moveaxis(covariance, axis, 0).reshape(n, -1)[:, 0]
         reach = int(np.argmax(line < _WEAK_CORRELATION * line[0]))
         shape.append(good_size(n + max(8, min(2 * reach, n // 2)), True))
-    extent = np.array(grid.extent) * shape / grid.shape
-    return Grid(tuple(shape), tuple(extent.tolist()))
+    return grid.extended(tuple(shape))
 
 
 def edges_join(grid: Grid, field: Array, density: Array, kmax: float) -> bool:

@@ -118,6 +118,10 @@ class Grid:
         column = np.arange(self.half_shape[-1])
         return np.broadcast_to(np.where(2 * column % self.shape[-1], 2, 1), self.half_shape)
 
+    def extended(self, shape: tuple[int, ...]) -> "Grid":
+        """Return a grid of another `shape`, with pixels of the same size."""
+        return Grid(shape, tuple((np.array(self.extent) * shape / self.shape).tolist()))
+
     def band(self, kmin: float, kmax: float) -> Array:
         """Select the modes with ``kmin <= |k| <= kmax``, but for the mean and Nyquist's."""
         inside = (self.radius >= kmin * (1 - _ROUNDING)) & (self.radius <= kmax * (1 + _ROUNDING))

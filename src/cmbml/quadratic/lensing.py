@@ -95,11 +95,17 @@ class LensingResult:
 
     @property
     def delensed(self) -> Array:
-        """The map with the Wiener-filtered deflection undone; NaN in the holes."""
-        patch, model = self.patch, self.patch.estimator.model
-        filled = patch.fill(self.temperature)
-        moved = warp(model.grid, model.grid.forward(filled), -model.theta(self.wiener_coefficients))
-        return np.where(patch.kept, self.temperature + patch.crop(moved - filled), np.nan)
+        """The map with the Wiener-filtered deflection undone; NaN in the holes.
+
+        Only the Wiener-filtered CMB is moved, since the noise was never lensed.
+        """
+        patch, estimator = self.patch, self.patch.estimator
+        grid, total = estimator.model.grid, estimator.data_density
+        share = 1 - estimator.noise / np.where(total > 0, total, 1)
+        cmb = grid.forward(patch.fill(self.temperature)) * share * grid.paired
+        moved = warp(grid, cmb, -estimator.model.theta(self.wiener_coefficients))
+        change = patch.crop(moved) - patch.to_map(cmb)
+        return np.where(patch.kept, self.temperature + change, np.nan)
 
     @property
     def rings(self) -> dict[str, Array]:

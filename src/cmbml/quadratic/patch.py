@@ -15,7 +15,9 @@ from cmbml.quadratic.fill import Filler
 from cmbml.quadratic.simulate import taylor_term
 
 _PROBED_MODES = 2000  # enough to measure the response to about 1%
+_FULL_WEIGHT_POWER = 16  # the mask to this power picks out its top, also if it has no plateau
 _RINGS = 24
+_STREAM = 1  # keeps the simulations independent of a field that was drawn from the same seed
 
 
 class Patch:
@@ -42,7 +44,7 @@ class Patch:
     mean_field
         The mean raw estimate when there is no potential, on `estimator.modes`.
     response
-        The factor by which the holes lower the raw estimate of each potential at kept pixels.
+        The factor by which holes lower the raw estimate of each potential where the mask is 1.
     noise_density
         The estimate's noise, mode by mode: N0, or what the simulations gave.
     noise_variance
@@ -61,8 +63,8 @@ class Patch:
         self.shape = shape = example.shape
         self._grid, self._modes = estimator.model.grid, estimator.modes
         self._window: tuple[Any, ...] = (..., *map(slice, shape))
-        self._rng = np.random.default_rng(coverage.seed)
-        self.mask = self._pad(coverage.weights(shape))
+        self._rng = np.random.default_rng([coverage.seed, _STREAM])
+        self.mask = self.pad(coverage.weights(shape))
         self._noise_map = coverage.noise_map
         # Power outside the band is never trusted to be lower than the lowest inside it.
         floor = self._modes.resize(estimator.data_density)[estimator.band].min()
@@ -90,7 +92,7 @@ class Patch:
     @property
     def extent(self) -> Array:
         """The lengths of the fields' sides."""
-        return np.array(self._grid.extent) * self.shape / self._grid.shape
+        return np.array(self._grid.extended(self.shape).extent)
 
     def coefficients(self, field: Array) -> Array:
         """Return the estimate's spectrum for one field, on `estimator.modes`."""
@@ -108,9 +110,20 @@ class Patch:
         """Drop the padding from fields on the estimator's grid."""
         return fields[self._window]
 
+    def pad(self, fields: Array) -> Array:
+        """Put fields, (..., *shape), on the estimator's grid, with zeros in the padding."""
+        ndim = self._grid.ndim
+        if fields.shape[-ndim:] != self.shape:
+            raise InputError(f"the field has shape {fields.shape}, not {self.shape}")
+        padded = np.zeros(fields.shape[:-ndim] + self._grid.shape)
+        padded[self._window] = fields
+        return padded
+
     def fill(self, field: Array) -> Array:
         """Return a field on the estimator's grid, less its mean, with its holes filled."""
-        return self._filler.fill(self._pad(field))
+        if field.ndim != self._grid.ndim:
+            raise InputError(f"a patch takes one field at a time, but the shape is {field.shape}")
+        return self._filler.fill(self.pad(field))
 
     def wiener(self, prior: Array) -> Array:
         """Return the Wiener factor for potentials of density `prior`, given the noise found."""
@@ -136,13 +149,6 @@ class Patch:
         rings = modes.profile(np.stack(list(densities.values())), edges * step, estimator.estimated)
         filled = np.isfinite(rings.reshape(-1, len(edges) - 1)[0])
         return dict(zip(densities, rings[..., filled], strict=True))
-
-    def _pad(self, values: Array) -> Array:
-        if values.shape != self.shape:
-            raise InputError(f"the field has shape {values.shape}, not {self.shape}")
-        padded = np.zeros(self._grid.shape)
-        padded[self._window] = values
-        return padded
 
     def _filter(self, field: Array) -> Array:
         return self.estimator.filter(self._filler.taper(self.fill(field)))
@@ -197,25 +203,26 @@ class Patch:
         return estimated & (radius <= max(self.estimator.kmax / 8, 4 * radius[estimated].min()))
 
     def _measure_response(self) -> Array:
-        """Compare the first-order response to random potentials with a periodic field's.
+        """Compare the first-order response to smooth potentials with a periodic field's.
 
-        Dividing by the root of N0 makes the estimate local, as the convergence is for lensing.
+        Dividing by the root of N0 makes the estimate nearly local, as the convergence is for
+        lensing, so that the two can be compared at the pixels of full weight.
         """
         if self.mask.min() == 1:
             return self.response
         estimator, model, grid = self.estimator, self.estimator.model, self._grid
         band = self._probe_band()
-        whiten = band / np.sqrt(np.where(band, estimator.variance(), 1))
-        probes = np.clip(_PROBED_MODES // self._modes.total(band), 2, 32)
+        whiten = 1 / np.sqrt(np.where(estimator.estimated, estimator.variance(), np.inf))
+        weight = (self.mask / self.mask.max()) ** _FULL_WEIGHT_POWER
+        probes = np.clip(_PROBED_MODES / (self._modes.total(band) * weight.mean()), 2, 32)
         cross, auto = np.zeros_like(self.response), np.zeros_like(self.response)
-        for _ in track(range(probes), "Response"):
+        for _ in track(range(int(probes)), "Response"):
             theta = model.theta(self._modes.draw(estimator.variance() * band, self._rng))
             spectrum = grid.draw(model.density, self._rng)
             terms = [taylor_term(model, spectrum, theta, order) for order in (0, 1)]
             fields = grid.convolve(np.stack(terms), estimator.beam)
-            ideal = estimator.pair(*estimator.filter(fields))
-            masked = estimator.pair(*map(self._filter, self.crop(fields)))
-            expected = self.mask**2 * grid.inverse(whiten * ideal)
-            cross += np.sum(expected * grid.inverse(whiten * masked), grid.axes, keepdims=True)
-            auto += np.sum(expected**2, grid.axes, keepdims=True)
+            ideal = grid.inverse(whiten * band * estimator.pair(*estimator.filter(fields)))
+            masked = grid.inverse(whiten * estimator.pair(*map(self._filter, self.crop(fields))))
+            cross += np.sum(weight * ideal * masked, grid.axes, keepdims=True)
+            auto += np.sum(weight * (self.mask * ideal) ** 2, grid.axes, keepdims=True)
         return cross / auto
