@@ -8,7 +8,9 @@ from cmbml.errors import InputError
 from cmbml.progress import track
 from cmbml.quadratic.model import Model
 
-_SAMPLE = 1000
+_SAMPLE = 500
+_SPACED_LAGS = 2000  # in two dimensions the short lags differ most, and need a dense sample
+_MAX_RANK = 800
 _TABLE_ENTRIES = 2**26  # 512 MB; a larger grid takes several passes
 _LAGS_AT_ONCE = 2048
 
@@ -55,7 +57,7 @@ def marginal_density(model: Model, prior: Array) -> Array:
 def _skeleton(lags: Array, frequencies: Array, tolerance: float) -> tuple[Array, Array]:
     """Choose lags and frequencies by fully pivoted cross approximation of a sample of E."""
     rng = np.random.default_rng(0)
-    lags, frequencies = _sample(lags, rng), _sample(frequencies.T, rng)
+    lags, frequencies = _sample(lags, _SPACED_LAGS, rng), _sample(frequencies.T, _SAMPLE, rng)
     residual = np.asfortranarray(np.exp(lags @ frequencies.T))
     rows: list[int] = []
     columns: list[int] = []
@@ -64,7 +66,7 @@ def _skeleton(lags: Array, frequencies: Array, tolerance: float) -> tuple[Array,
         pivot = residual[row, column]
         if abs(pivot) < tolerance:
             return lags[rows], frequencies[columns].T
-        if len(rows) > 0.8 * _SAMPLE:
+        if len(rows) > _MAX_RANK:
             raise InputError("the prior is too wide for the marginal spectrum; check its sigma")
         rows.append(row)
         columns.append(column)
@@ -72,10 +74,10 @@ def _skeleton(lags: Array, frequencies: Array, tolerance: float) -> tuple[Array,
         residual = blas.dger(-1 / pivot, left, right, a=residual, overwrite_a=True)
 
 
-def _sample(points: Array, rng: np.random.Generator) -> Array:
-    """Take half the sample at random, and half spaced geometrically in order of size."""
-    if len(points) <= _SAMPLE:
+def _sample(points: Array, spaced: int, rng: np.random.Generator) -> Array:
+    """Take some points at random, and up to `spaced` more geometrically in order of size."""
+    if len(points) <= 2 * _SAMPLE:
         return points
     order = np.argsort(np.sum(points**2, axis=1))
-    ranks = np.geomspace(1, len(points), _SAMPLE // 2).round().astype(int) - 1
-    return points[np.union1d(order[ranks], rng.choice(len(points), _SAMPLE // 2, replace=False))]
+    ranks = np.geomspace(1, len(points), spaced).round().astype(int) - 1
+    return points[np.union1d(order[ranks], rng.choice(len(points), _SAMPLE, replace=False))]
