@@ -50,6 +50,10 @@ def _linear_response(patch: Patch) -> Callable[[Array], Array]:
     kernel *= np.exp(-((2 * modes.radius / estimator.kmax) ** 4))  # a sharp cut would ring
     whole = kernel.reshape(*kernel.shape[:2], -1)[..., 0].real
     own = np.multiply.outer(whole, mask) - grid.inverse(kernel * grid.forward(mask, modes))
+    # The response is symmetric, and only a phase is read from differences alone.
+    is_phase = ~estimator.model.g.real.any(axis=grid.axes)
+    mixed = np.outer(is_phase, ~is_phase)
+    own[mixed] = own.swapaxes(0, 1)[mixed]
 
     def mean_estimate(theta: Array) -> Array:
         others = grid.inverse(np.sum(kernel * grid.forward(mask * theta, modes), axis=1))
