@@ -93,7 +93,8 @@ def test_text_as_people_save_it(tmp_path_factory, separator, quote, newline, ope
     [
         ("2;1016,7\n3;963,7", "line 1 holds '1016,7'"),
         ("2 1,016\n3 963", "line 1 holds '1,016'"),
-        ("2 1016 1\n3 963 1\n4 9", "line 3 has 2 values"),
+        ("2 1016 1\n3 963 1\n4 9", "line 3 has 2 of the table's 3"),
+        ("2,\n3,963\n4,911", "line 1 has 1 of the table's 2"),
         ("", "no rows of numbers"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,10 +68,10 @@ def _parse(text: str) -> Columns:
     separator = _separator(lines[first])
     numbered = enumerate(lines[first:], first + 1)
     rows = {number: cells for number, line in numbered if (cells := _row(line, separator))}
-    width = len(rows[first + 1])
+    width = statistics.mode(map(len, rows.values()))
     for number, cells in rows.items():
         if len(cells) != width:
-            raise InputError(f"line {number} has {len(cells)} values, not {width}")
+            raise InputError(f"line {number} has {len(cells)} of the table's {width} columns")
     names = _names(lines[:first], separator, width)
     # Columns with no digit in them are blank, or notes.
     used = [i for i in range(width) if any(re.search(r"\d", row[i]) for row in rows.values())]
