@@ -19,6 +19,7 @@ MIN_SIDE = 8
 MAX_PIXELS = 4096**2
 ALL_THREADS = 0
 _ROUNDING = 1e-12
+_PIXELS_AT_ONCE = 2**17  # so that the modes that a transform skips never leave the cache
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
@@ -135,22 +136,18 @@ class Grid:
     def forward(self, fields: Array, onto: "Grid | None" = None) -> Array:
         """Transform real fields (..., *shape) to spectra, on this grid or the smaller `onto`."""
         onto = onto or self
-        spectra = fft.r2c(np.asarray(fields, float), axes=[-1], inorm=2, nthreads=ALL_THREADS)
-        spectra = spectra[..., : onto.half_shape[-1]]
+        spectra = _analyse_rows(np.asarray(fields), min(onto.half_shape[-1], self.half_shape[-1]))
         if self.ndim == 2:
             fft.c2c(spectra, axes=[-2], inorm=2, out=spectra, nthreads=ALL_THREADS)
         return onto.resize(spectra)
 
     def inverse(self, spectra: Array) -> Array:
         """Transform spectra, on this grid or a smaller one, to real fields (..., *shape)."""
-        columns = spectra.shape[-1]
-        whole = self._embed(spectra, np.complex128)
+        columns = min(spectra.shape[-1], self.half_shape[-1])
+        rows = self._embed(spectra, np.complex128, columns)
         if self.ndim == 2:
-            used = whole[..., :columns]
-            fft.c2c(used, axes=[-2], forward=False, out=used, nthreads=ALL_THREADS)
-        return fft.c2r(
-            whole, axes=[-1], lastsize=self.shape[-1], forward=False, nthreads=ALL_THREADS
-        )
+            fft.c2c(rows, axes=[-2], forward=False, out=rows, nthreads=ALL_THREADS)
+        return _synthesise_rows(rows, self.shape[-1])
 
     def convolve(self, fields: Array, transfer: Array) -> Array:
         """Multiply the spectra of `fields` by `transfer`, which is on this grid."""
@@ -160,11 +157,11 @@ class Grid:
         """Crop, or pad with zeros, the spectra of another grid of the same extent."""
         if spectra.shape[-self.ndim :] == self.half_shape:
             return spectra
-        return self._embed(spectra, spectra.dtype)
+        return self._embed(spectra, spectra.dtype, self.half_shape[-1])
 
-    def _embed(self, spectra: Array, dtype: type | np.dtype[np.generic]) -> Array:
-        result: Array = np.zeros(spectra.shape[: -self.ndim] + self.half_shape, dtype)
-        columns = slice(min(spectra.shape[-1], self.half_shape[-1]))
+    def _embed(self, spectra: Array, dtype: type | np.dtype[np.generic], width: int) -> Array:
+        result: Array = np.zeros((*spectra.shape[: -self.ndim], *self.shape[:-1], width), dtype)
+        columns = slice(min(spectra.shape[-1], width))
         if self.ndim == 1:
             result[..., columns] = spectra[..., columns]
             return result
@@ -216,3 +213,37 @@ class Grid:
 def gaussian_beam(grid: Grid, fwhm: float) -> Array:
     """Return the transfer function of a Gaussian beam, whose width is in the grid's unit."""
     return np.exp(-((grid.radius * fwhm) ** 2) / (16 * math.log(2)))
+
+
+def _analyse_rows(fields: Array, columns: int) -> Array:
+    """Transform the last axis, and keep its lowest `columns` modes."""
+    length = fields.shape[-1]
+    rows, step = fields.reshape(-1, length), max(1, _PIXELS_AT_ONCE // length)
+    if len(rows) <= step or columns > length // 2:
+        spectra = fft.r2c(np.asarray(fields, float), axes=[-1], inorm=2, nthreads=ALL_THREADS)
+        return spectra[..., :columns]
+    spectra, whole = (
+        np.empty((len(rows), columns), complex),
+        np.empty((step, length // 2 + 1), complex),
+    )
+    for start in range(0, len(rows), step):
+        block = np.asarray(rows[start : start + step], float)
+        done = fft.r2c(block, axes=[-1], inorm=2, out=whole[: len(block)], nthreads=ALL_THREADS)
+        spectra[start : start + step] = done[:, :columns]
+    return spectra.reshape(*fields.shape[:-1], columns)
+
+
+def _synthesise_rows(spectra: Array, length: int) -> Array:
+    """Undo `_analyse_rows`, with zeros for the modes that it dropped."""
+    columns = spectra.shape[-1]
+    options = {"axes": [-1], "lastsize": length, "forward": False, "nthreads": ALL_THREADS}
+    if columns > length // 2:
+        return fft.c2r(spectra, **options)
+    rows, step = spectra.reshape(-1, columns), max(1, _PIXELS_AT_ONCE // length)
+    fields = np.empty((len(rows), length))
+    whole = np.zeros((min(step, len(rows)), length // 2 + 1), complex)
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        whole[: len(block), :columns] = block
+        fft.c2r(whole[: len(block)], out=fields[start : start + step], **options)
+    return fields.reshape(*spectra.shape[:-1], length)
