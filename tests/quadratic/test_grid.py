@@ -29,6 +29,18 @@ def test_a_smaller_grid_holds_a_band_limited_field(grid, rng):
     assert_allclose(grid.inverse(grid.forward(field, smaller)), field, atol=1e-13)
 
 
+@pytest.mark.parametrize(("shape", "ndim"), [((3, 301, 500), 2), ((700, 257), 2), ((300, 1000), 1)])
+def test_large_transforms_to_and_from_a_smaller_grid(shape, ndim):
+    axes = shape[-ndim:]
+    grid = Grid(axes, (1.0,) * ndim)
+    smaller = Grid((41,) * ndim, grid.extent)
+    fields = np.random.default_rng(0).standard_normal(shape).astype(np.float32)
+    spectra = smaller.resize(np.fft.rfftn(fields.astype(float), axes=grid.axes, norm="forward"))
+    assert_allclose(grid.forward(fields, smaller), spectra, atol=1e-14)
+    expected = np.fft.irfftn(grid.resize(spectra), axes, grid.axes, norm="forward")
+    assert_allclose(grid.inverse(spectra), expected, atol=1e-14)
+
+
 def test_white_noise_has_its_stated_pixel_variance():
     grid = Grid((200, 301), (3.0, 7.0))
     density = np.full(grid.half_shape, grid.white_density(2.5))
