@@ -1,12 +1,9 @@
-"""Full-size checks of both networks' accuracy, too slow for the test suite.
+"""Score a `cmbml fit` on Planck's common mask at full size, on healpy's skies and the real one.
 
-    python benchmarks/accuracy_networks.py paper
-    python benchmarks/accuracy_networks.py noisy
-    python benchmarks/accuracy_networks.py planck SKY_DATA [--model FOLDER]
-
-Each prints its figures beside their bounds, and exits non-zero if any is outside.
+Run `python -m benchmarks.accuracy_map_net` with CMBML_SKY_DATA set. It fails if a target is missed.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,19 +17,12 @@ import typer
 from cmbml.analysis import Analysis
 from cmbml.arrays import Array
 from cmbml.estimators.gibbs import Gibbs
-from cmbml.estimators.networks import TrainedModel, train_model
+from cmbml.estimators.networks import TrainedModel
 from cmbml.estimators.scores import rms, score
 from cmbml.files.maps import read_map
 from cmbml.files.models import read_model
-from cmbml.fitting import fit_map_net, simulate_split
-from cmbml.network.settings import Settings
 from cmbml.sky.beams import pixel_window_function
-from cmbml.sky.linear_model import LinearModel, build_linear_model
-from cmbml.sky.masks import stand_in_mask
 from cmbml.sky.observation import Observation, observe
-from cmbml.sky.setup import build_setup
-from cmbml.sky.simulate import Block, Simulator, pseudo_spectra
-from cmbml.sky.survey import make_survey
 from cmbml.sky.theory import cosmic_variance_fraction, reference_cl, to_dl
 
 Check = tuple[str, float, float, float]  # a name, its value, and the least and most it may be
@@ -40,45 +30,10 @@ Check = tuple[str, float, float, float]  # a name, its value, and the least and 
 SEED = 1
 NSIDE, FWHM_ARCMIN, SKY_LMAX = 128, 60, 256
 
-app = typer.Typer(help=__doc__, add_completion=False)
 
-
-@app.command()
-def paper() -> None:
-    """Train spectrum_net on both stand-in masks, and score it on 10,000 test skies."""
-    checks: list[Check] = []
-    for mask, bound in (("kp2", 0.757), ("planck_t", 0.733)):
-        survey = make_survey(stand_in_mask(mask, 16), fwhm_arcmin=540, sky_lmax=32)
-        linear_model = build_linear_model(survey)
-        setup = build_setup(linear_model)
-        simulate = pseudo_spectra(linear_model, setup)
-        train = simulate_split(simulate, SEED, "train", 100_000)
-        validation = simulate_split(simulate, SEED, "validation", 10_000)
-        model = train_model("spectrum_net", setup, train, validation, Settings(), SEED, None)
-        scores = _score_at_best_fit(model, linear_model)
-        checks += [
-            (f"{mask}: error in CV", scores["error_cv"], 0, bound),
-            (f"{mask}: worst bias in SEM", scores["max_bias_sem"], 0, 4),
-            (f"{mask}: 68% coverage", scores["coverage_68"], 0.66, 0.72),
-            (f"{mask}: skies refused", scores["refused"], 0, 1),
-        ]
-    _report(checks)
-
-
-@app.command()
-def noisy() -> None:
-    """Train map_net on the paper's survey with noise, and score it at Planck's best fit."""
-    mask = stand_in_mask("kp2", 16)
-    survey = make_survey(mask, fwhm_arcmin=540, noise_uk_arcmin=220, sky_lmax=64)
-    scores = _score_at_best_fit(fit_map_net(survey, seed=SEED), build_linear_model(survey))
-    _report([("error in CV", scores["error_cv"], 0, 0.36), ("refused", scores["refused"], 0, 1)])
-
-
-@app.command()
-def planck(
-    sky_data: Path, model: Path | None = None, skies: int = 4000, gibbs_skies: int = 64
-) -> None:
-    """Check a `cmbml fit` on Planck's common mask against healpy's skies and the real one."""
+def main(model: Path | None = None, skies: int = 4000, gibbs_skies: int = 128) -> None:
+    """Fit a model, unless one is given, and print each figure beside its bounds."""
+    sky_data = Path(os.environ["CMBML_SKY_DATA"])
     trained = read_model(model) if model else _fit(sky_data)
     coefficients, cl, theory = map(np.array, zip(*_healpy_skies(trained, skies), strict=True))
     observation = Observation(trained.setup, coefficients)
@@ -90,7 +45,7 @@ def planck(
         ("95% coverage", scores["coverage_95"], 0.935, 0.965),
         ("68% coverage, lowest ℓ by ℓ", scores["coverage_68_min"], 0.64, 0.72),
         ("68% coverage, highest ℓ by ℓ", scores["coverage_68_max"], 0.64, 0.72),
-        ("skies refused", _refused(trained, observation), 0, 1),
+        ("skies refused", sum(map(bool, trained.refusal(observation))), 0, 1),
     ]
 
     few = Observation(trained.setup, coefficients[:gibbs_skies])
@@ -104,17 +59,6 @@ def planck(
         response = (changed.dl - estimate.dl).mean(0) / (change * to_dl(cl)[:, 2:].mean(0))
         checks.append((f"response to {change:+.0%}", response.mean(), 0.9, 1.1))
     _report(checks + _commander(trained, sky_data))
-
-
-def _score_at_best_fit(model: TrainedModel, linear_model: LinearModel) -> dict[str, float]:
-    skies = Simulator(linear_model).draw(Block(SEED, "test", 0, 10_000))
-    observation = Observation(model.setup, skies.data)
-    scores = score(model.estimate(observation), skies.cl, skies.theory)
-    return scores | {"refused": _refused(model, observation)}
-
-
-def _refused(model: TrainedModel, observation: Observation) -> int:
-    return sum(map(bool, model.refusal(observation)))
 
 
 def _fit(sky_data: Path) -> TrainedModel:
@@ -141,9 +85,8 @@ def _healpy_skies(model: TrainedModel, count: int) -> Iterator[tuple[Array, Arra
 def _commander(model: TrainedModel, sky_data: Path) -> list[Check]:
     sky = read_map(sky_data / "maps/planck2018_commander_nside128.fits", unit="uK")
     result = Analysis.of_model(model).estimate(sky.values)
-    ell, published = np.loadtxt(sky_data / "spectra/COM_PowerSpect_CMB-TT-full_R3.01.txt")[:28].T[
-        :2
-    ]
+    table = np.loadtxt(sky_data / "spectra/COM_PowerSpect_CMB-TT-full_R3.01.txt")
+    ell, published = table[:28, :2].T
     best_fit = to_dl(reference_cl())[2:30]
     distance = rms((result.dl[0, :28] - published) / (best_fit * cosmic_variance_fraction(ell)))
     return [
@@ -162,4 +105,4 @@ def _report(checks: list[Check]) -> None:
 
 
 if __name__ == "__main__":
-    app()
+    typer.run(main)
