@@ -1,16 +1,20 @@
 """Closing the holes and the edges of a real patch, so that its Fourier transform does not ring."""
 
 import math
+from functools import cached_property
 
 import numpy as np
-from ducc0.fft import good_size
+from ducc0 import fft
 
 from cmbml.arrays import Array
-from cmbml.quadratic.grid import Grid
+from cmbml.quadratic.grid import ALL_THREADS, Grid
 
 _MAX_ITERATIONS = 1000
 _CHI2_PER_RIM_PIXEL = 0.02  # the search stops once a step gains less than this
 _WEAK_CORRELATION = 0.3
+_SINGLE_PRECISION_RANGE = (
+    1e9  # of the density; below it, rounding adds far less to χ² than stopping
+)
 
 
 class Filler:
@@ -54,17 +58,18 @@ class Filler:
 
         The root of the density is a much better preconditioner here than the density itself.
         """
+        weigh, precondition = self._operators
         weighted = self._grid.convolve(field, self._precision)
         chi2 = np.vdot(field, weighted)
         residual = -weighted.take(self._holes)
         values, direction, previous = np.zeros_like(residual), np.zeros_like(residual), np.inf
         for _ in range(_MAX_ITERATIONS):
-            descent = self._within_holes(residual, self._root)
+            descent = precondition(residual)
             size = float(residual @ descent)
             if not size > 0:
                 break
             direction = descent + size / previous * direction
-            change = self._within_holes(direction, self._precision)
+            change = weigh(direction)
             step, previous = size / (direction @ change), size
             values += step * direction
             residual -= step * change
@@ -73,10 +78,40 @@ class Filler:
                 break
         return values
 
-    def _within_holes(self, values: Array, transfer: Array) -> Array:
-        field = np.zeros(self._grid.shape)
-        field.put(self._holes, values)
-        return self._grid.convolve(field, transfer).take(self._holes)
+    @cached_property
+    def _operators(self) -> list["_HoleConvolution"]:
+        spread = self._root.max() ** 2 * self._precision.max()
+        dtype = np.float32 if spread < _SINGLE_PRECISION_RANGE else np.float64
+        transfers = self._precision, self._root
+        return [_HoleConvolution(self._grid, self._holes, each, dtype) for each in transfers]
+
+
+class _HoleConvolution:
+    """Convolves a field that is zero outside the holes, and reads the result in the holes.
+
+    Nearly all of a patch's time is spent here, so it works in place.
+    """
+
+    def __init__(self, grid: Grid, holes: Array, transfer: Array, dtype: type) -> None:
+        self._holes, self._gain = holes, transfer.max()
+        self._transfer: Array = (transfer / self._gain).astype(dtype)
+        self._field, self._result = np.zeros((2, *grid.shape), dtype)
+        self._spectrum = np.empty(grid.half_shape, np.result_type(dtype, np.complex64))
+
+    def __call__(self, values: Array) -> Array:
+        scale = np.abs(values).max() or 1.0  # any unit must fit in single precision
+        self._field.reshape(-1)[self._holes] = values / scale
+        fft.r2c(self._field, inorm=2, out=self._spectrum, nthreads=ALL_THREADS)
+        self._spectrum *= self._transfer
+        fft.c2r(
+            self._spectrum,
+            lastsize=self._field.shape[-1],
+            forward=False,
+            out=self._result,
+            nthreads=ALL_THREADS,
+            allow_overwriting_input=True,
+        )
+        return self._result.take(self._holes) * np.float64(scale * self._gain)
 
 
 def padded_grid(grid: Grid, density: Array) -> Grid:
@@ -86,7 +121,7 @@ def padded_grid(grid: Grid, density: Array) -> Grid:
     for axis, n in enumerate(grid.shape):
         line = np.moveaxis(covariance, axis, 0).reshape(n, -1)[:, 0]
         reach = int(np.argmax(line < _WEAK_CORRELATION * line[0]))
-        shape.append(good_size(n + max(8, min(2 * reach, n // 2)), True))
+        shape.append(fft.good_size(n + max(8, min(2 * reach, n // 2)), True))
     return grid.extended(tuple(shape))
 
 
