@@ -22,12 +22,13 @@ WINDOW = tuple(map(slice, SHAPE))
 
 
 def holes(radius_arcmin, taper_arcmin=0):
-    """Return a mask with 5% of its area in round holes."""
+    """Return a mask with 5 to 5.5% of its area in round holes."""
     rng, mask = np.random.default_rng(0), np.ones(SHAPE)
     y, x = np.ogrid[WINDOW]
     while mask.mean() > 0.95:
         row, column = rng.uniform(0, SHAPE)
-        mask[np.hypot(y - row, x - column) * INSTRUMENT.pixel_arcmin < radius_arcmin] = 0
+        cut = mask * (np.hypot(y - row, x - column) * INSTRUMENT.pixel_arcmin >= radius_arcmin)
+        mask = cut if cut.mean() > 0.945 else mask
     if taper_arcmin:
         distance = distance_transform_edt(mask) * INSTRUMENT.pixel_arcmin
         mask = np.sin(np.pi / 2 * np.minimum(distance / taper_arcmin, 1)) ** 2
