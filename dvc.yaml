@@ -373,6 +373,7 @@ stages:
         - src/cmbml/report/sections.py
         - src/cmbml/report/style.py
         - src/cmbml/sky/embedded.py
+        - src/cmbml/threads.py
       params:
         - seed
         - quadratic.${key}

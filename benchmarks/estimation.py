@@ -125,5 +125,5 @@ def _healpy_skies(survey: Survey, count: int) -> tuple[Array, Array]:
 def _floor_seconds(setup: Setup) -> float:
     """Return the time of one map's matrix products: along its rings, then through the filter."""
     nside, l_in = setup.survey.nside, setup.survey.l_in
-    rings = product_seconds(3 * nside, [(4 * nside, 2 * l_in + 1)], float)
+    rings = product_seconds(3 * nside, [(2 * nside, 2 * l_in + 1)])
     return rings + product_seconds(1, [setup.whitening.T.shape, setup.signal.shape])

@@ -5,6 +5,7 @@ from typing import Any
 import healpy as hp
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
 
 from benchmarks.measure import CORES, product_seconds, timed
 from cmbml.arrays import Array
@@ -38,6 +39,7 @@ def simulate() -> dict[str, Any]:
         shares = [delayed(_healpy_loop)(surveys, BASELINE_SKIES // CORES)] * CORES
         _, baseline_setup_seconds = timed(lambda: pool([delayed(_healpy_loop)(surveys, 1)] * CORES))
         _, sample_seconds = timed(lambda: pool(shares), 3)
+    get_reusable_executor(reuse=True).shutdown()  # idle workers would keep this process alive
 
     differences, shapes = zip(*map(_compare, surveys), strict=True)
     if max(differences) > _LARGEST_DIFFERENCE:

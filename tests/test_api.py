@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from user_skies import CV, ELL, FWHM, HEIGHT, LMAX, MASK, NSIDE, SURVEY, WEIGHTS, draw
 
 import cmbml
-from cmbml import analysis as analysis_module
 from cmbml import api, batches
 
 MAPS, TRUTH = draw(40)
@@ -53,7 +52,7 @@ def test_the_package_exports_the_interface_without_loading_it():
 @given(
     junk=st.sampled_from([0, 1e7, np.nan, np.inf, hp.UNSEEN]),
     offsets=st.lists(st.floats(-3e3, 3e3), min_size=4, max_size=4),
-    count=st.sampled_from([1, 20]),
+    count=st.sampled_from([1, 20, 40]),
 )
 def test_junk_under_the_mask_and_offsets_change_nothing(analysis, expected, junk, offsets, count):
     shift = 1e3 * offsets[0] + np.array(offsets[1:]) @ hp.pix2vec(NSIDE, np.arange(len(MASK)))
@@ -66,11 +65,26 @@ def test_junk_under_the_mask_and_offsets_change_nothing(analysis, expected, junk
 def test_batching_changes_nothing(monkeypatch, method, container):
     whole = cmbml.estimate(MAPS, MASK, method=method, **SURVEY)
     monkeypatch.setattr(batches, "_BATCH_PIXELS", 3 * len(SKY))
-    monkeypatch.setattr(analysis_module, "_MAPS_AT_ONCE", 7)
     split = cmbml.estimate(container(MAPS), MASK, method=method, **SURVEY)
     for name in ("dl", "dl_err", "dl_lo", "dl_hi", "dl_err_total"):
         assert_same(getattr(split, name), getattr(whole, name))
     np.testing.assert_allclose(split.chi2_dof, whole.chi2_dof, rtol=1e-4)
+
+
+def test_threads_keep_the_maps_in_order(monkeypatch, analysis, expected):
+    monkeypatch.setattr("cmbml.analysis.thread_count", lambda: 3)
+    order = np.random.default_rng(0).integers(len(MAPS), size=100)
+    maps = MAPS[order]
+    assert_same(analysis.estimate(maps).dl, expected.dl[order])
+    maps[[50, 90]] *= 1e3
+    with pytest.raises(cmbml.InputError, match=r"^map 50: "):
+        analysis.estimate(maps)
+
+
+def test_one_loud_monopole_in_a_batch_loses_no_precision(analysis, expected):
+    maps = MAPS.copy()
+    maps[17] += 2.7e8
+    assert_same(analysis.estimate(maps).dl, expected.dl)
 
 
 def test_a_generator_that_refills_one_buffer(analysis, expected):
@@ -94,7 +108,6 @@ def test_memory_does_not_grow_with_the_maps(analysis):
 
 def test_gibbs_is_seeded_and_keeps_each_maps_covariance(monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_PIXELS", len(SKY))
-    monkeypatch.setattr(analysis_module, "_MAPS_AT_ONCE", 1)
     first, second = (cmbml.estimate(MAPS[:2], MASK, method="gibbs", **SURVEY) for _ in range(2))
     np.testing.assert_array_equal(first.dl, second.dl)
     assert first.correlation.shape == (2, len(ELL), len(ELL))
@@ -119,7 +132,6 @@ def test_units_and_the_callers_arrays(analysis, expected):
 
 def test_a_refusal_names_the_map_however_late_it_comes(analysis, monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_PIXELS", 3 * len(SKY))
-    monkeypatch.setattr(analysis_module, "_MAPS_AT_ONCE", 7)
     for last in (SKY * 1e3, with_hole(SKY, 5), np.zeros(768), 0 * SKY):
         with pytest.raises(cmbml.InputError, match=r"^map 40: "):
             analysis.estimate([*MAPS, last])

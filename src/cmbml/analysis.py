@@ -1,8 +1,8 @@
 """One survey's set-up and estimator, applied to any number of maps, each of which is checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,18 +12,20 @@ from cmbml.arrays import Array
 from cmbml.batches import Maps, MaskProbe, batches, to_ring
 from cmbml.conventions import is_missing, unit_scale
 from cmbml.errors import InputError
-from cmbml.estimators.base import Estimator, make_bins
+from cmbml.estimators.base import Estimate, Estimator, make_bins
+from cmbml.estimators.gibbs import Gibbs
 from cmbml.estimators.goodness import Goodness, goodness_of_fit
 from cmbml.result import Result, concatenate
 from cmbml.sky.observation import Observation, observe
 from cmbml.sky.setup import Setup
+from cmbml.sky.transform import FEWEST_FOR_PRODUCTS
+from cmbml.threads import map_threads, thread_count
 
 if TYPE_CHECKING:
     from cmbml.estimators.networks import TrainedModel
 
 WAY_OUT = "a model serves only its own survey, so for any other use --method qml"
 
-_MAPS_AT_ONCE = 512  # enough for the filter's matrix products to run at full speed
 _LARGEST_MONOPOLE = 1e9  # the CMB's own, in µK, is a hundredth of this
 
 
@@ -32,9 +34,10 @@ class MissingPixelsError(InputError):
 
 
 @dataclass(frozen=True)
-class _Place:
-    """Where a batch stands among all the maps, so that an error can name the map at fault."""
+class _Share:
+    """One thread's maps, and where they stand among all, so that an error can name its map."""
 
+    maps: Array
     names: Sequence[str] | None
     start: int
 
@@ -73,16 +76,17 @@ class Analysis:
         `nest` defaults to the mask's ordering. The mask is fixed by now, so a map that lacks
         pixels in the kept sky is refused.
         """
-        scale = unit_scale(unit)
-        stream = self._observations(
-            maps, self.nest if nest is None else nest, already_masked, names
-        )
-        parts, fits, done = [], [], 0
-        for group in _grouped(stream):
-            observation = _joined(group, scale)
-            fits.append(self._checked_fit(observation, _Place(names, done)))
-            parts.append(self.estimator.estimate(observation))
-            done += len(observation)
+        nest = self.nest if nest is None else nest
+        run = partial(self._estimate_share, unit_scale(unit), nest, already_masked)
+        found: list[tuple[Estimate, Goodness]] = []
+        done = 0
+        for batch in batches(maps):
+            shares = []
+            for share in np.array_split(batch, self._share_count(len(batch))):
+                shares.append(_Share(share, names, done))
+                done += len(share)
+            found += map_threads(run, shares)
+        parts, fits = zip(*found, strict=True)
         if names and len(names) != done:
             raise InputError(f"there are {len(names)} names for {done} maps")
         return Result(
@@ -112,71 +116,52 @@ class Analysis:
             "survey_sha256": survey.key,
         }
 
-    def _observations(
-        self, maps: Maps, nest: bool, already_masked: bool, names: Sequence[str] | None
-    ) -> Iterator[Observation]:
-        """Yield the masked and transformed maps, still in their own unit."""
-        survey, done = self.setup.survey, 0
-        for batch in batches(maps):
-            place = _Place(names, done)
-            if batch.shape[1] != len(survey.mask):
-                raise InputError(
-                    f"{place.name(0)}: it has {batch.shape[1]} pixels, not the {len(survey.mask)} "
-                    f"of Nside {survey.nside}{self._way_out}"
-                )
-            with np.errstate(all="ignore"):  # missing pixels are refused by name
-                ring = to_ring(batch) if nest else batch
-                # Cut pixels become NaN, which the transform ignores.
-                observation = self._observe(ring / survey.mask if already_masked else ring, place)
-            done += len(batch)
-            yield observation
+    def _share_count(self, maps: int) -> int:
+        if isinstance(self.estimator, Gibbs):  # it has threads of its own, and seeds for each
+            return 1
+        return max(1, min(thread_count(), maps // FEWEST_FOR_PRODUCTS))
 
-    def _observe(self, batch: Array, place: _Place) -> Observation:
+    def _estimate_share(
+        self, scale: float, nest: bool, already_masked: bool, share: _Share
+    ) -> tuple[Estimate, Goodness]:
+        survey = self.setup.survey
+        if share.maps.shape[1] != len(survey.mask):
+            raise InputError(
+                f"{share.name(0)}: it has {share.maps.shape[1]} pixels, not the {len(survey.mask)} "
+                f"of Nside {survey.nside}{self._way_out}"
+            )
+        with np.errstate(all="ignore"):  # missing pixels and wild values are refused by name
+            ring = to_ring(share.maps) if nest else share.maps
+            # Cut pixels become NaN, which the transform ignores.
+            observation = self._observe(ring / survey.mask if already_masked else ring, share)
+            observation = observation.scaled(scale)
+            fit = self._checked_fit(observation, share)
+        return self.estimator.estimate(observation), fit
+
+    def _observe(self, batch: Array, share: _Share) -> Observation:
         observation = observe(self.setup, batch)
         # A missing pixel spoils the monopole, which spares a search through every map.
         spoiled = ~(np.abs(observation.coefficients[:, 0]) < _LARGEST_MONOPOLE)
         for index in np.flatnonzero(spoiled).tolist():
             if count := np.count_nonzero(is_missing(batch[index]) & (self.setup.survey.mask > 0)):
                 raise MissingPixelsError(
-                    f"{place.name(index)}: {count} of the pixels that the mask keeps are missing "
+                    f"{share.name(index)}: {count} of the pixels that the mask keeps are missing "
                     f"(NaN or UNSEEN){self._way_out or '; cut them with the mask'}"
                 )
         if fault := self._probe.fault(batch):
-            raise InputError(f"{place.name(fault[0])}: {fault[1]}{self._way_out}")
+            raise InputError(f"{share.name(fault[0])}: {fault[1]}{self._way_out}")
         return observation
 
-    def _checked_fit(self, observation: Observation, place: _Place) -> Goodness:
-        with np.errstate(all="ignore"):
-            fit = goodness_of_fit(observation)
+    def _checked_fit(self, observation: Observation, share: _Share) -> Goodness:
+        fit = goodness_of_fit(observation)
         if not fit.fits.all():
             index = int(np.argmin(fit.fits))
-            raise InputError(f"{place.name(index)}: {fit.refusal(index)}{self._way_out}")
+            raise InputError(f"{share.name(index)}: {fit.refusal(index)}{self._way_out}")
         for index, cause in enumerate(self.model.refusal(observation) if self.model else ()):
             if cause:
-                raise InputError(f"{place.name(index)}: {cause}")
+                raise InputError(f"{share.name(index)}: {cause}")
         return fit
 
     @property
     def _way_out(self) -> str:
         return f"; {WAY_OUT}" if self.model else ""
-
-
-def _grouped(stream: Iterator[Observation]) -> Iterator[list[Observation]]:
-    """Gather the observations of large maps, which come a few at a time."""
-    group: list[Observation] = []
-    for observation in stream:
-        group.append(observation)
-        if sum(map(len, group)) >= _MAPS_AT_ONCE:
-            yield group
-            group = []
-    if group:
-        yield group
-
-
-def _joined(group: list[Observation], scale: float) -> Observation:
-    """Return one observation in µK. The transform is linear, so the maps need no scaled copy."""
-    if len(group) == 1 and scale == 1:
-        return group[0]
-    coefficients = np.concatenate([part.coefficients for part in group])
-    energy = np.concatenate([np.asarray(part.energy) for part in group])
-    return Observation(group[0].setup, coefficients * scale, energy * scale**2)

@@ -14,7 +14,9 @@ from cmbml.sky.pixels import nside_of
 
 Maps = Array | Iterable[Array]
 
-_BATCH_PIXELS = 2**21
+_BATCH_PIXELS = 2**26
+_BATCH_MAPS = 1024
+_COPIED_SHARE = 4  # batches that must be copied together are this much smaller
 _CANDIDATES = 50_000
 _PROBES = 512
 _MOST_ZEROS = 0.03  # a map rounded to whole µK has 0.6%
@@ -35,7 +37,7 @@ def batches(maps: Maps) -> Iterator[Array]:
         if maps.ndim not in (1, 2) or not maps.size:
             raise InputError(f"maps must have the shape (npix,) or (n, npix), not {maps.shape}")
         rows = np.atleast_2d(maps)
-        step = max(1, _BATCH_PIXELS // rows.shape[1])
+        step = _batch_size(rows.shape[1])
         yield from (plain(rows[start : start + step]) for start in range(0, len(rows), step))
         return
     pending: list[Array] = []
@@ -43,10 +45,11 @@ def batches(maps: Maps) -> Iterator[Array]:
     for sky in map(plain, maps):
         if sky.ndim != 1:
             raise InputError(f"each map in a sequence must have the shape (npix,), not {sky.shape}")
-        if pending and (len(sky) != len(pending[0]) or len(sky) * len(pending) >= _BATCH_PIXELS):
+        size = _batch_size(_COPIED_SHARE * len(sky))
+        if pending and (len(sky) != len(pending[0]) or len(pending) == size):
             yield np.stack(pending)
             pending = []
-        if len(sky) >= _BATCH_PIXELS:
+        if size == 1:
             yield sky[None]
         else:
             pending.append(sky.copy())  # a generator may fill one buffer again and again
@@ -54,6 +57,10 @@ def batches(maps: Maps) -> Iterator[Array]:
         raise InputError("there are no maps")
     if pending:
         yield np.stack(pending)
+
+
+def _batch_size(pixels: int) -> int:
+    return min(max(1, _BATCH_PIXELS // max(1, pixels)), _BATCH_MAPS)
 
 
 def plain(values: Array) -> Array:

@@ -38,7 +38,7 @@ def test_leak_and_noise_covariances_are_sums_over_pixels():
 
 @given(
     seed=st.integers(0, 999),
-    count=st.sampled_from([1, 3, 16, 37]),
+    count=st.sampled_from([1, 3, 32, 37]),
     dtype=st.sampled_from(["f4", "f8", ">f4"]),
 )
 def test_transform_is_healpys_whatever_the_batch(seed, count, dtype):

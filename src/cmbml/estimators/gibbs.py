@@ -1,6 +1,7 @@
 """The posterior of a sky's spectrum when the theory is unknown, by Gibbs sampling."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from cmbml.sky.prior import Prior
 from cmbml.sky.refilter import refilter
 from cmbml.sky.setup import Setup
 from cmbml.sky.theory import to_dl
+from cmbml.threads import map_threads
 
 _CHAINS = 8
 _BURN_IN = 25
-_SKIES_AT_ONCE = 32
+_SKIES_AT_ONCE = 16
 _LARGEST_RHAT = 1.1
 _DOUBLINGS = 4  # how often chains that have not converged double in length
 _SOLVER_STEPS = 100
@@ -63,8 +65,9 @@ class Gibbs:
     def estimate(self, observation: Observation) -> Estimate:
         """Return each sky's posterior mean, covariance and 68% interval."""
         wiener = observation.filtered.wiener
-        starts = progress.track(range(0, len(wiener), _SKIES_AT_ONCE), "Gibbs sampling")
-        parts = [self._summary(wiener[start : start + _SKIES_AT_ONCE], start) for start in starts]
+        starts = range(0, len(wiener), _SKIES_AT_ONCE)
+        summaries = map_threads(partial(self._summary, wiener), starts)
+        parts = progress.track(summaries, "Gibbs sampling", len(starts))
         dl, covariance, lo, hi, rhat = map(np.concatenate, zip(*parts, strict=True))
         return gaussian_estimate(
             self.name,
@@ -79,8 +82,9 @@ class Gibbs:
             details={"rhat": rhat},
         )
 
-    def _summary(self, wiener: Array, stream: int) -> tuple[Array, ...]:
-        sampler = self._draws(wiener, np.random.default_rng([self._seed, stream]))
+    def _summary(self, skies: Array, start: int) -> tuple[Array, ...]:
+        wiener = skies[start : start + _SKIES_AT_ONCE]
+        sampler = self._draws(wiener, np.random.default_rng([self._seed, start]))
         history: list[Array] = []
         for doubling in range(_DOUBLINGS + 1):
             length = self._length * 2**doubling

@@ -1,9 +1,10 @@
 """Masked maps, reduced to what the estimators read."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
+from propcache import cached_property  # Python 3.11's own makes all threads wait on one lock
 
 from cmbml.arrays import Array
 from cmbml.sky.harmonics import FIRST_SKY_MODE, power, sum_by_ell
@@ -11,6 +12,8 @@ from cmbml.sky.setup import Setup
 from cmbml.sky.transform import masked_transform
 
 _SMALLEST_AMPLITUDE = 0.05
+# A map's energy over its sky's. A louder monopole or dipole would drown the sky in rounding.
+_LOUDEST_IN_SINGLE_PRECISION = 100
 _NEARBY = 5  # multipoles: few enough to follow a tilt, and enough to average out their scatter
 
 
@@ -62,15 +65,23 @@ class Observation:
     def __len__(self) -> int:
         return len(self.coefficients)
 
+    def scaled(self, factor: float) -> "Observation":
+        """Return the observation of the maps times `factor`."""
+        if factor == 1:
+            return self
+        energy = None if self.energy is None else self.energy * factor**2
+        return Observation(self.setup, self.coefficients * factor, energy)
+
     @cached_property
     def offsets(self) -> Array:
         """The coefficients of each map's fitted monopole and dipole, with shape (n, 4)."""
-        return self.coefficients @ self.setup.offset_fit.T
+        return self.coefficients @ self.setup.offset_fit.T.astype(self.coefficients.dtype)
 
     @cached_property
     def cleaned(self) -> Array:
         """The coefficients without their monopole and dipole, in single precision."""
-        return (self.coefficients - self.offsets @ self.setup.offsets.T).astype(np.float32)
+        added = self.offsets @ self.setup.offsets.T.astype(self.coefficients.dtype)
+        return np.subtract(self.coefficients, added, out=added).astype(np.float32, copy=False)
 
     @cached_property
     def fine_power(self) -> Array | None:
@@ -94,4 +105,11 @@ class Observation:
 
 def observe(setup: Setup, maps: Array) -> Observation:
     """Mask and transform RING maps in µK, shape (n, npix). Masked pixels may hold anything."""
-    return Observation(setup, *masked_transform(maps, setup.survey.mask, setup.survey.l_in))
+    transform = partial(masked_transform, maps, setup.survey.mask, setup.survey.l_in)
+    coefficients, energy = transform(np.float32)
+    observation = Observation(setup, coefficients, energy)
+    if coefficients.dtype == np.float32:
+        sky = np.vecdot(observation.cleaned, observation.cleaned)
+        if not np.all(energy <= _LOUDEST_IN_SINGLE_PRECISION * sky):
+            return Observation(setup, *transform(np.float64))
+    return observation

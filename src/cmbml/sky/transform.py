@@ -3,83 +3,101 @@
 Pixels are selected before they are multiplied, so that those under the mask may hold anything.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
-import ducc0
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cmbml.arrays import Array
 from cmbml.sky.harmonics import legendre_table, pixel_sum, ring_geometry, to_real, wave_table
 from cmbml.sky.pixels import nside_of
 
 # For many small maps, matrix products beat a fast transform of each map several times over.
-_FEWEST_FOR_PRODUCTS = 16
+FEWEST_FOR_PRODUCTS = 32
 _LARGEST_NSIDE_FOR_PRODUCTS = 256
-_PIXELS_IN_CACHE = 2**16
 
 
-def masked_transform(maps: Array, mask: Array, lmax: int) -> tuple[Array, Array]:
-    """Return the real coefficients (n, modes) and energies (n,) of RING maps (n, npix)."""
+def masked_transform(
+    maps: Array, mask: Array, lmax: int, precision: Any = np.float64
+) -> tuple[Array, Array]:
+    """Return the real coefficients (n, modes) and energies (n,) of RING maps (n, npix).
+
+    A `precision` of float32 is used where it is faster; the coefficients' dtype shows whether.
+    """
     nside = nside_of(len(mask))
-    if len(maps) >= _FEWEST_FOR_PRODUCTS and nside <= _LARGEST_NSIDE_FOR_PRODUCTS:
-        transform, threads = _by_products, ducc0.misc.thread_pool_size()
-        step = min(_PIXELS_IN_CACHE // (4 * nside), -(-len(maps) // threads))
+    if len(maps) >= FEWEST_FOR_PRODUCTS and nside <= _LARGEST_NSIDE_FOR_PRODUCTS:
+        tables = _tables(nside, lmax, precision)
+        coefficients, energy = _by_products(maps, _Weights(mask, precision), *tables)
     else:
-        transform, threads, step = _by_fast_transform, 1, 1  # it has threads of its own
-    coefficients, energy = np.empty((len(maps), (lmax + 1) ** 2)), np.empty(len(maps))
-
-    def fill(start: int) -> None:
-        batch = slice(start, start + step)
-        coefficients[batch], energy[batch] = transform(maps[batch], mask, lmax)
-
-    starts = range(0, len(maps), step)
-    if threads == 1:
-        list(map(fill, starts))
-    else:
-        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, starts))
+        weights = _Weights(mask, np.float64)
+        parts = [_by_fast_transform(sky[None], weights, lmax) for sky in maps]
+        coefficients, energy = map(np.concatenate, zip(*parts, strict=True))
     return coefficients, energy * (4 * np.pi / len(mask))
 
 
-def _apply_mask(maps: Array, mask: Array) -> tuple[Array, Array]:
-    """Return mask × maps in double precision, and Σ mask × maps²."""
-    values = maps.astype(float)
-    np.copyto(values, 0, where=mask == 0)
-    energy = np.einsum("ij,ij,j->i", values, values, mask)
-    values *= mask
-    return values, energy
+class _Weights:
+    """A mask, ready to be applied in one precision."""
+
+    def __init__(self, mask: Array, precision: Any) -> None:
+        self._values = mask.astype(precision, copy=False)
+        self._kept = np.negative(mask > 0, dtype=f"i{self._values.itemsize}")  # every bit set
+        self._is_binary = np.array_equal(mask, mask > 0)
+
+    def apply(self, maps: Array, pixels: slice) -> tuple[Array, Array]:
+        """Return mask × maps and Σ mask × maps², over a run of pixels."""
+        values = maps[:, pixels].astype(self._values.dtype, order="C")
+        bits = values.view(self._kept.dtype)
+        bits &= self._kept[pixels]  # as fast as multiplying by zero, which would keep NaN
+        masked = values if self._is_binary else values * self._values[pixels]
+        return masked, np.vecdot(values, masked)
 
 
-def _by_fast_transform(maps: Array, mask: Array, lmax: int) -> tuple[Array, Array]:
-    masked, energy = _apply_mask(maps, mask)
+def _by_fast_transform(maps: Array, weights: _Weights, lmax: int) -> tuple[Array, Array]:
+    masked, energy = weights.apply(maps, slice(None))
     return to_real(pixel_sum(masked, lmax), lmax), energy
 
 
-def _by_products(maps: Array, mask: Array, lmax: int) -> tuple[Array, Array]:
-    starts, waves, legendre = _tables(nside_of(len(mask)), lmax)
-    energy = np.zeros(len(maps))
-    by_ring = np.empty((len(waves), 2 * lmax + 1, len(maps)))
-    for ring, (start, table) in enumerate(zip(starts, waves, strict=True)):
-        pixels = slice(start, start + table.shape[1])
-        masked, ring_energy = _apply_mask(maps[:, pixels], mask[pixels])
-        np.matmul(table, masked.T, out=by_ring[ring])
+def _by_products(
+    maps: Array,
+    weights: _Weights,
+    rings: list[tuple[slice, Array, Array]],
+    orders: list[tuple[Array, Array]],
+) -> tuple[Array, Array]:
+    """Sum along each ring, then over the rings. Half a turn changes the sign of odd waves alone."""
+    dtype, energy = orders[0][1].dtype, np.zeros(len(maps))
+    by_ring = np.empty((len(rings), len(orders), len(maps)), dtype)
+    for (pixels, even, odd), sums in zip(rings, by_ring, strict=True):
+        masked, ring_energy = weights.apply(maps, pixels)
+        near, far = masked[:, : even.shape[1]], masked[:, even.shape[1] :]
+        np.matmul(even, (near + far).T, out=sums[: len(even)])
+        np.matmul(odd, (near - far).T, out=sums[len(even) :])
         energy += ring_energy
-    modes = np.empty(((lmax + 1) ** 2, len(maps)))
-    for order in range(2 * lmax + 1):
-        m = (order + 1) // 2
-        modes[np.arange(m, lmax + 1) ** 2 + order] = legendre[m:, m] @ by_ring[:, order]
-    return modes.T, energy
+    modes = np.empty((sum(len(rows) for rows, _ in orders), len(maps)), dtype)
+    for index, (rows, legendre) in enumerate(orders):
+        modes[rows] = legendre @ by_ring[:, index]
+    return np.ascontiguousarray(modes.T), energy
 
 
-@lru_cache(maxsize=1)
-def _tables(nside: int, lmax: int) -> tuple[list[int], list[Array], Array]:
-    """Return each ring's first pixel and waves, and the Legendre functions times a pixel's area."""
-    rings = ring_geometry(nside)
-    kinds = list(zip(rings["nphi"].tolist(), rings["phi0"].tolist(), strict=True))
-    waves = {
-        (n, phi0): wave_table(lmax, phi0 + np.arange(n) * 2 * np.pi / n) for n, phi0 in set(kinds)
-    }
-    legendre = legendre_table(lmax, rings["theta"]) * (np.pi / (3 * nside**2))
-    return rings["ringstart"].tolist(), [waves[kind] for kind in kinds], legendre
+@lru_cache(maxsize=2)
+def _tables(
+    nside: int, lmax: int, precision: Any
+) -> tuple[list[tuple[slice, Array, Array]], list[tuple[Array, Array]]]:
+    """Return each ring's pixels and waves, and each wave's modes and Legendre functions.
+
+    The waves cover half a ring, and those of even m come first.
+    """
+    geometry = ring_geometry(nside)
+    m = (np.arange(2 * lmax + 1) + 1) // 2
+
+    @cache
+    def waves(count: int, phi0: float) -> tuple[Array, Array]:
+        table = wave_table(lmax, phi0 + np.arange(count // 2) * 2 * np.pi / count).astype(precision)
+        return table[m % 2 == 0], table[m % 2 == 1]
+
+    columns = (geometry[name].tolist() for name in ("ringstart", "nphi", "phi0"))
+    rings = [(slice(at, at + n), *waves(n, phi0)) for at, n, phi0 in zip(*columns, strict=True)]
+    legendre = (legendre_table(lmax, geometry["theta"]) * np.pi / (3 * nside**2)).astype(precision)
+    return rings, [
+        (np.arange(m[order], lmax + 1) ** 2 + order, legendre[m[order] :, m[order]])
+        for order in np.argsort(m % 2, kind="stable")
+    ]
