@@ -297,6 +297,7 @@ stages:
         - src/cmbml/sky/survey.py
         - src/cmbml/sky/theory.py
         - src/cmbml/sky/transform.py
+        - src/cmbml/threads.py
         - src/cmbml/validation/contracts.py
       params:
         - seed
@@ -345,6 +346,7 @@ stages:
         - src/cmbml/report/comparison.py
         - src/cmbml/report/style.py
         - src/cmbml/sky
+        - src/cmbml/threads.py
         - src/cmbml/validation/contracts.py
       params:
         - evaluate
@@ -373,7 +375,6 @@ stages:
         - src/cmbml/report/sections.py
         - src/cmbml/report/style.py
         - src/cmbml/sky/embedded.py
-        - src/cmbml/threads.py
       params:
         - seed
         - quadratic.${key}

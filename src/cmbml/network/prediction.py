@@ -8,6 +8,7 @@ import numpy as np
 from cmbml.arrays import Array
 from cmbml.network.examples import Examples, Scaling
 from cmbml.network.settings import HEADS, TEMPERATURE
+from cmbml.threads import map_threads
 
 _ACTIVATIONS_AT_ONCE = 2**19  # 2 MB a layer: large enough for BLAS, small enough for the cache
 _ROWS_TO_FIND_DEAD_UNITS = 10_000
@@ -62,11 +63,13 @@ class Network:
         noise_squared = (noise_squared / noise_squared.mean(axis=0)).astype(np.float32)
         scaled = self.scaling.scale_inputs(inputs)
         rows = max(1, _ACTIVATIONS_AT_ONCE // max(factor.size for factor in factors.values()))
-        moments = np.empty((3, len(scaled), noise_squared.shape[-1]))
-        for start in range(0, len(scaled), rows):
+
+        def moments_from(start: int) -> Array:
             means, log_variances = self.forward(scaled[start : start + rows], factors)
             noise_variance = np.mean(np.exp(log_variances) * noise_squared, axis=0)
-            moments[:, start : start + rows] = means.mean(0), np.sqrt(noise_variance), means.std(0)
+            return np.array([means.mean(0), np.sqrt(noise_variance), means.std(0)], float)
+
+        moments = np.hstack(list(map_threads(moments_from, range(0, len(scaled), rows))))
         mean, aleatoric, epistemic = moments * self.scaling.target_scale
         return Prediction(self.scaling.offset(scaled) + mean, aleatoric, epistemic)
 
