@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 import numpy as np
 from ducc0.healpix import Healpix_Base
@@ -40,23 +40,27 @@ def batches(maps: Maps) -> Iterator[Array]:
         step = _batch_size(rows.shape[1])
         yield from (plain(rows[start : start + step]) for start in range(0, len(rows), step))
         return
-    pending: list[Array] = []
     sky = None
-    for sky in map(plain, maps):
-        if sky.ndim != 1:
-            raise InputError(f"each map in a sequence must have the shape (npix,), not {sky.shape}")
-        size = _batch_size(_COPIED_SHARE * len(sky))
-        if pending and (len(sky) != len(pending[0]) or len(pending) == size):
-            yield np.stack(pending)
-            pending = []
-        if size == 1:
-            yield sky[None]
-        else:
-            pending.append(sky.copy())  # a generator may fill one buffer again and again
+    for (npix, dtype), alike in groupby(map(_one_map, maps), lambda one: (len(one), one.dtype)):
+        size = _batch_size(_COPIED_SHARE * npix)
+        for sky in alike:
+            if size == 1:
+                yield sky[None]
+                continue
+            # Each map is copied as it comes, since a generator may fill one buffer again and again.
+            batch = np.empty((size, npix), dtype)
+            for count, following in enumerate(chain([sky], islice(alike, size - 1))):
+                batch[count] = following
+            yield batch[: count + 1]
     if sky is None:
         raise InputError("there are no maps")
-    if pending:
-        yield np.stack(pending)
+
+
+def _one_map(values: Array) -> Array:
+    sky = plain(values)
+    if sky.ndim != 1:
+        raise InputError(f"each map in a sequence must have the shape (npix,), not {sky.shape}")
+    return sky
 
 
 def _batch_size(pixels: int) -> int:

@@ -177,14 +177,14 @@ def _read(path: Path, hdu: Any, column: int, nested: bool) -> SkyMap:
     bad_data = hdu.header.get("BAD_DATA")
     count = 0
     for piece, *numbers in read_pieces(hdu, [column, 0] if explicit else [column]):
-        pixels = _checked(numbers[0], nside) if explicit else np.arange(count, count + len(piece))
+        pixels = _checked(numbers[0], nside) if explicit else slice(count, count + len(piece))
         count += len(piece)
         if explicit:
             listed[pixels] = True
         missing = conventions.is_missing(piece)
         if isinstance(bad_data, int | float):
             missing |= piece == bad_data
-        ring = Healpix_Base(nside, "NEST").nest2ring(pixels) if nested else pixels
+        ring = Healpix_Base(nside, "NEST").nest2ring(np.r_[pixels]) if nested else pixels
         values[ring] = np.where(missing, np.nan, piece)
     if explicit and np.count_nonzero(listed) < count:
         raise InputError("it lists some pixels more than once")

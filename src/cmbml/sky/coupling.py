@@ -4,7 +4,7 @@ Only the mask's multipoles up to the sum of the two band limits enter. So the pi
 integral on a small Gauss-Legendre grid, at a cost that does not depend on Nside.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import ducc0
 import numpy as np
@@ -13,8 +13,13 @@ from cmbml.arrays import Array
 from cmbml.sky.harmonics import legendre_table, mode_ell, mode_order, pixel_sum, wave_table
 
 
-def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple[Array, Array]]:
-    """Yield the positions of some columns of W, and those columns as the rows of an array."""
+def coupling_columns(
+    mask: Array, l_rows: int, l_columns: int
+) -> Callable[[int, int], tuple[Array, Array]]:
+    """Return a function that gives the columns of W at one `mode_order`, from a lowest ℓ on.
+
+    It returns their multipoles, and the columns as the rows of an array.
+    """
     reach = l_rows + l_columns
     n_theta, n_phi = reach + 1, 2 * reach + 1
     smooth_mask = ducc0.sht.synthesis_2d(
@@ -27,17 +32,23 @@ def coupling_columns(mask: Array, l_rows: int, l_columns: int) -> Iterator[tuple
 
     row_order = mode_order(l_rows)
     row_legendre = legendre[mode_ell(l_rows), (row_order + 1) // 2]
-    for order in range(2 * l_columns + 1):
+
+    def columns(order: int, lmin: int) -> tuple[Array, Array]:
         m = (order + 1) // 2
+        ell = np.arange(max(m, lmin), l_columns + 1)
         along_rings = (waves[: 2 * l_rows + 1] * waves[order]) @ weights.T
         rows = along_rings[row_order]
         rows *= row_legendre
-        yield np.arange(m, l_columns + 1) ** 2 + order, legendre[m : l_columns + 1, m] @ rows.T
+        return ell, legendre[ell, m] @ rows.T
+
+    return columns
 
 
 def coupling_matrix(mask: Array, lmax: int) -> Array:
     """Return the square, symmetric W for ℓ = 0..lmax."""
     matrix = np.empty(((lmax + 1) ** 2,) * 2)
-    for positions, columns in coupling_columns(mask, lmax, lmax):
-        matrix[positions] = columns
+    columns = coupling_columns(mask, lmax, lmax)
+    for order in range(2 * lmax + 1):
+        ell, values = columns(order, 0)
+        matrix[ell**2 + order] = values
     return matrix

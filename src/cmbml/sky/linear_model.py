@@ -6,7 +6,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from cmbml.arrays import Array
 from cmbml.sky.coupling import coupling_columns, coupling_matrix
 from cmbml.sky.harmonics import FIRST_SKY_MODE, mode_ell
 from cmbml.sky.survey import Survey
+from cmbml.threads import map_threads
 
-_ORDERS_AT_ONCE = 32
+_SHARES = 16  # of the leak's modes; more would take less memory and more time
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +63,16 @@ def _leak_covariance(survey: Survey) -> Array:
     covariance = np.zeros((size, size))
     if survey.sky_lmax <= survey.l_in:
         return covariance
-    amplitude = (survey.transfer * np.sqrt(survey.theory))[mode_ell(survey.sky_lmax)]
-    parts = (
-        columns[positions >= size] * amplitude[positions[positions >= size], None]
-        for positions, columns in coupling_columns(survey.mask, survey.l_in, survey.sky_lmax)
-    )
-    groups = range(0, 2 * survey.sky_lmax + 1, _ORDERS_AT_ONCE)
-    for _ in progress.track(groups, "Coupling the mask to small scales"):
-        columns = np.vstack(list(islice(parts, _ORDERS_AT_ONCE)))
-        covariance += columns.T @ columns
+    amplitude = survey.transfer * np.sqrt(survey.theory)
+    columns = coupling_columns(survey.mask, survey.l_in, survey.sky_lmax)
+
+    def share(orders: range) -> Array:
+        parts = (columns(order, survey.l_in + 1) for order in orders)
+        factor = np.vstack([values * amplitude[ell, None] for ell, values in parts])
+        return factor.T @ factor
+
+    shares = [range(first, 2 * survey.sky_lmax + 1, _SHARES) for first in range(_SHARES)]
+    description = "Coupling the mask to small scales"
+    for part in progress.track(map_threads(share, shares), description, _SHARES):
+        covariance += part
     return covariance
