@@ -17,11 +17,13 @@ from cmbml.analysis import Analysis
 from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.files.models import CARD_FILE, NETWORK_FILE, SETUP_FILE, read_model
+from cmbml.result import SPECTRA
 from cmbml.sky.survey import Survey
 
 # All that estimating needs. Inferred requirements would name cmbml, which is on no registry.
-_REQUIREMENTS = ("mlflow", "ducc0", "numpy", "platformdirs", "pydantic", "scipy", "threadpoolctl")
-_SPECTRA = ("dl", "dl_err", "dl_lo", "dl_hi", "dl_err_total")
+_REQUIREMENTS = (
+    "mlflow", "ducc0", "numpy", "platformdirs", "propcache", "pydantic", "scipy", "threadpoolctl",
+)  # fmt: skip
 
 
 class SpectrumModel:
@@ -36,7 +38,7 @@ class SpectrumModel:
             result = self._analysis.estimate(model_input, unit=params["unit"], nest=params["nest"])
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        spectra = {name: np.asarray(getattr(result, name), float) for name in _SPECTRA}
+        spectra = {name: np.asarray(getattr(result, name), float) for name in SPECTRA}
         ell = np.tile(np.asarray(result.ell, np.int64), (len(model_input), 1))
         return {"ell": ell, **spectra, "chi2_dof": np.asarray(result.chi2_dof, float)}
 
@@ -69,7 +71,7 @@ def _signature(survey: Survey) -> ModelSignature:
     real, by_ell = np.dtype(np.float64), (-1, len(survey.ell))
     outputs: list[Any] = [
         TensorSpec(np.dtype(np.int64), by_ell, "ell"),
-        *(TensorSpec(real, by_ell, name) for name in _SPECTRA),
+        *(TensorSpec(real, by_ell, name) for name in SPECTRA),
         TensorSpec(real, (-1,), "chi2_dof"),
     ]
     return ModelSignature(
