@@ -297,7 +297,6 @@ stages:
         - src/cmbml/sky/survey.py
         - src/cmbml/sky/theory.py
         - src/cmbml/sky/transform.py
-        - src/cmbml/threads.py
         - src/cmbml/validation/contracts.py
       params:
         - seed
@@ -346,7 +345,6 @@ stages:
         - src/cmbml/report/comparison.py
         - src/cmbml/report/style.py
         - src/cmbml/sky
-        - src/cmbml/threads.py
         - src/cmbml/validation/contracts.py
       params:
         - evaluate

@@ -21,6 +21,7 @@ PLUMBING = [
     "src/cmbml/pipeline/paths.py",
     "src/cmbml/problems.py",
     "src/cmbml/progress.py",
+    "src/cmbml/threads.py",
     "src/cmbml/tracking/*",
     "params.yaml",
 ]
