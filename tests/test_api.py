@@ -11,6 +11,7 @@ from user_skies import CV, ELL, FWHM, HEIGHT, LMAX, MASK, NSIDE, SURVEY, WEIGHTS
 
 import cmbml
 from cmbml import api, batches
+from cmbml.sky.theory import reference_cl
 
 MAPS, TRUTH = draw(40)
 SKY = MAPS[0]
@@ -178,6 +179,60 @@ def test_a_map_that_was_weighted_before():
     assert_same(blanked.dl, plain.dl)
 
 
+@pytest.mark.parametrize("peak", [0.8, 1.3, 255])
+@pytest.mark.parametrize("mask", [WEIGHTS, MASK], ids=["weights", "binary"])
+def test_the_weights_are_undone_at_their_own_scale(mask, peak):
+    undone = cmbml.estimate(SKY * mask * peak, mask * peak, already_masked=True, **SURVEY)
+    assert_same(undone.dl, cmbml.estimate(SKY, mask, **SURVEY).dl)
+
+
+@pytest.mark.parametrize("under_the_mask", [SKY, 0, np.nan], ids=["sky", "zero", "nan"])
+def test_a_map_that_was_not_weighted_before_is_not_divided(under_the_mask):
+    sky = np.where(WEIGHTS > 0, SKY, under_the_mask)
+    with pytest.raises(cmbml.InputError, match="drop --already-masked"):
+        cmbml.estimate(sky, WEIGHTS, already_masked=True, **SURVEY)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("remove", [hp.remove_monopole, hp.remove_dipole])
+def test_a_cut_is_seen_after_its_zeros_were_shifted(analysis, remove, dtype):
+    shifted = remove(MAPS[1] * (HEIGHT > 0.25)).astype(dtype)
+    with pytest.raises(cmbml.InputError, match=r"map 1: .* monopole and dipole, .*masked before"):
+        analysis.estimate([SKY, shifted])
+
+
+def test_a_map_rounded_to_whole_microkelvin_is_not_taken_for_a_masked_one(analysis, expected):
+    assert np.abs((analysis.estimate(MAPS.round().astype(int)).dl - expected.dl) / CV).max() < 0.05
+
+
+def test_a_wholly_missing_map_is_refused_by_name():
+    with pytest.raises(cmbml.InputError, match=r"^map 2: .* missing"):
+        cmbml.estimate([SKY, SKY, SKY * np.nan], MASK, **SURVEY)
+
+
+def test_missing_is_a_map_of_flags():
+    flags = (np.arange(len(SKY)) < 43).astype(int)
+    assert cmbml.prepare(MASK, missing=flags, **SURVEY).provenance["missing_pixels_cut"] == 43
+    with pytest.raises(cmbml.InputError, match="one boolean for each pixel"):
+        cmbml.prepare(MASK, missing=np.flatnonzero(flags), **SURVEY)
+
+
+def test_a_theory_in_another_unit_is_blamed_for_the_misfit():
+    with pytest.raises(cmbml.InputError, match=r"theory, which is 1e-12 times"):
+        cmbml.estimate(SKY, MASK, theory=reference_cl() * 1e-12, **SURVEY)
+
+
+def test_names_and_flags_of_any_type_can_be_written(tmp_path):
+    names, flags = np.array([tmp_path / "a"]), {"already_masked": np.False_}
+    result = cmbml.estimate(SKY, MASK, names=names, pixel_window=np.True_, **flags, **SURVEY)
+    result.write(tmp_path / "out.ecsv", sacc=tmp_path / "out.sacc")
+    assert set(result.table()["map"]) == {str(names[0])}
+    with pytest.raises(cmbml.InputError, match="name a file"):
+        result.write()
+    with pytest.raises(cmbml.InputError, match="probability"):
+        result.interval(95)
+
+
 def test_zeros_left_by_another_mask_are_not_taken_for_sky(analysis):
     with pytest.raises(cmbml.InputError, match="masked before"):
         analysis.estimate(SKY * (HEIGHT > 0.25))
@@ -205,6 +260,7 @@ def test_negative_estimates_are_kept():
         ({"maps": SKY[:-1]}, "not a HEALPix map"),
         ({"maps": MAPS[None]}, "shape"),
         ({"maps": []}, "no maps"),
+        ({"maps": "sky.fits"}, "read sky.fits first"),
         ({"maps": SKY * 1j}, "real numbers"),
         ({"maps": SKY[:192]}, "Nside 4 is not supported"),
         ({"maps": SKY * np.nan}, "map 0: .* no pixel"),

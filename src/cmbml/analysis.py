@@ -9,15 +9,17 @@ import numpy as np
 
 from cmbml import __version__
 from cmbml.arrays import Array
-from cmbml.batches import Maps, MaskProbe, batches, to_ring
+from cmbml.batches import Maps, batches, to_ring
 from cmbml.conventions import is_missing, unit_scale
 from cmbml.errors import InputError
 from cmbml.estimators.base import Estimate, Estimator, make_bins
 from cmbml.estimators.gibbs import Gibbs
 from cmbml.estimators.goodness import Goodness, goodness_of_fit
+from cmbml.mask_probe import MaskProbe
 from cmbml.result import Result, concatenate
 from cmbml.sky.observation import Observation, observe
 from cmbml.sky.setup import Setup
+from cmbml.sky.theory import unlike_the_cmb
 from cmbml.sky.transform import FEWEST_FOR_PRODUCTS
 from cmbml.threads import map_threads, thread_count
 
@@ -48,13 +50,17 @@ class _Share:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """Keeps a set-up in memory, to estimate batch after batch. `cmbml.prepare` makes one."""
+    """Keeps a set-up in memory, to estimate batch after batch. `cmbml.prepare` makes one.
+
+    `peak_weight` is the largest weight of the user's mask, which the survey's has as 1.
+    """
 
     setup: Setup
     estimator: Estimator
     nest: bool = False
     provenance: dict[str, Any] = field(default_factory=dict)
     model: "TrainedModel | None" = None
+    peak_weight: float | None = None
 
     @classmethod
     def of_model(cls, model: "TrainedModel", bin_width: int = 1) -> "Analysis":
@@ -77,7 +83,9 @@ class Analysis:
         pixels in the kept sky is refused.
         """
         nest = self.nest if nest is None else nest
-        run = partial(self._estimate_share, unit_scale(unit), nest, already_masked)
+        names = None if names is None else [str(name) for name in names]
+        weights = self._applied_weights() if already_masked else None
+        run = partial(self._estimate_share, unit_scale(unit), nest, weights)
         found: list[tuple[Estimate, Goodness]] = []
         done = 0
         for batch in batches(maps):
@@ -95,7 +103,9 @@ class Analysis:
             trend=np.concatenate([fit.trend for fit in fits]),
             names=names or range(done),
             survey=self.setup.survey,
-            provenance=self._description | {"already_masked": already_masked} | self.provenance,
+            provenance=self._description
+            | {"already_masked": weights is not None}
+            | self.provenance,
         )
 
     @cached_property
@@ -116,13 +126,19 @@ class Analysis:
             "survey_sha256": survey.key,
         }
 
+    def _applied_weights(self) -> Array:
+        survey = self.setup.survey
+        if self.peak_weight is None and not survey.is_binary:
+            raise InputError("--already-masked needs the --mask that the maps were multiplied by")
+        return survey.mask * (self.peak_weight or 1)
+
     def _share_count(self, maps: int) -> int:
         if isinstance(self.estimator, Gibbs):  # it has threads of its own, and seeds for each
             return 1
         return max(1, min(thread_count(), maps // FEWEST_FOR_PRODUCTS))
 
     def _estimate_share(
-        self, scale: float, nest: bool, already_masked: bool, share: _Share
+        self, scale: float, nest: bool, weights: Array | None, share: _Share
     ) -> tuple[Estimate, Goodness]:
         survey = self.setup.survey
         if share.maps.shape[1] != len(survey.mask):
@@ -132,9 +148,11 @@ class Analysis:
             )
         with np.errstate(all="ignore"):  # missing pixels and wild values are refused by name
             ring = to_ring(share.maps) if nest else share.maps
-            # Cut pixels become NaN, which the transform ignores.
-            observation = self._observe(ring / survey.mask if already_masked else ring, share)
-            observation = observation.scaled(scale)
+            if weights is not None:
+                if fault := self._probe.unweighted(ring):
+                    raise InputError(f"{share.name(fault[0])}: {fault[1]}")
+                ring = ring / weights  # cut pixels become NaN, which the transform ignores
+            observation = self._observe(ring, share).scaled(scale)
             fit = self._checked_fit(observation, share)
         return self.estimator.estimate(observation), fit
 
@@ -156,6 +174,11 @@ class Analysis:
         fit = goodness_of_fit(observation)
         if not fit.fits.all():
             index = int(np.argmin(fit.fits))
+            if ratio := unlike_the_cmb(self.setup.survey.theory):
+                raise InputError(
+                    f"{share.name(index)}: the map does not fit the theory, which is {ratio:.2g} "
+                    "times the CMB's spectrum: give it as C_ℓ in µK², from ℓ = 0"
+                )
             raise InputError(f"{share.name(index)}: {fit.refusal(index)}{self._way_out}")
         for index, cause in enumerate(self.model.refusal(observation) if self.model else ()):
             if cause:

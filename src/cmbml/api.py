@@ -68,7 +68,9 @@ def estimate(
     first, maps = peek(maps)
     nside = nside_of(len(first))
     if is_missing(first).all():
-        raise InputError(f"{names[0] if names else 'map 0'}: it has no pixel that is not missing")
+        raise InputError(
+            f"{'map 0' if names is None else names[0]}: it has no pixel that is not missing"
+        )
 
     def run(incomplete: Maps) -> Result:
         missing = None if options.get("model") else _missing_pixels(incomplete, len(first))
@@ -140,8 +142,10 @@ def prepare(
         if method is not None:
             raise InputError("give a method or a model, not both")
         analysis = Analysis.of_model(_load(model), bin_width)
-        _require_same_survey(analysis.setup.survey, weights, stated)
-        return replace(analysis, nest=nest)
+        trained = analysis.setup.survey
+        weights = None if weights is None else match_mask(weights, trained.nside)
+        _require_same_survey(trained, nside, weights, stated)
+        return replace(analysis, nest=nest, peak_weight=None if weights is None else weights.max())
 
     if method not in (None, *METHODS):
         raise InputError(f"unknown method {method!r}: use one of {', '.join(METHODS)}")
@@ -152,12 +156,19 @@ def prepare(
             raise InputError("give a mask, or the maps' nside")
         nside = nside_of(len(weights))
     make_bins(check_limits(nside, lmax), bin_width)
-    if missing is not None and nest:
-        missing = to_ring(missing)
+    if missing is not None:
+        missing = np.asarray(missing)
+        if missing.shape != (12 * nside**2,) or not np.isin(missing, (0, 1)).all():
+            raise InputError(f"missing must hold one boolean for each pixel of Nside {nside}")
+        missing = (to_ring(missing) if nest else missing).astype(bool)
     weights, provenance = _final_mask(weights, nside, missing)
     setup = cached_setup(_survey(weights, stated))
-    provenance |= {"fwhm_arcmin": fwhm_arcmin and float(fwhm_arcmin), "pixel_window": pixel_window}
-    return Analysis(setup, make_estimator(method or "qml", setup, bin_width), nest, provenance)
+    provenance |= {
+        "fwhm_arcmin": fwhm_arcmin and float(fwhm_arcmin),
+        "pixel_window": bool(pixel_window),
+    }
+    estimator = make_estimator(method or "qml", setup, bin_width)
+    return Analysis(setup, estimator, nest, provenance, peak_weight=weights.max())
 
 
 def _weights(mask: Array, nest: bool) -> Array:
@@ -172,7 +183,8 @@ def _missing_pixels(maps: Maps, npix: int) -> Array:
     missing = np.zeros(npix, bool)
     for batch in batches(maps):
         if batch.shape[1] == npix:  # the analysis refuses the others by name
-            missing |= is_missing(batch).any(axis=0)
+            gaps = is_missing(batch)
+            missing |= gaps[~gaps.all(axis=1)].any(axis=0)  # and those that are wholly missing
     return missing
 
 
@@ -208,7 +220,9 @@ def _load(model: "TrainedModel | Path | str") -> "TrainedModel":
     return read_model(resolve_model(str(model)))
 
 
-def _require_same_survey(trained: Survey, mask: Array | None, stated: dict[str, Any]) -> None:
+def _require_same_survey(
+    trained: Survey, nside: int | None, mask: Array | None, stated: dict[str, Any]
+) -> None:
     """Refuse what the user has stated, if it is not what the model was trained on."""
 
     def require(same: Any, what: str) -> None:
@@ -216,8 +230,8 @@ def _require_same_survey(trained: Survey, mask: Array | None, stated: dict[str, 
             raise InputError(f"the model was trained with another {what}; {WAY_OUT}")
 
     require(stated["lmax"] in (None, trained.lmax), f"lmax, {trained.lmax}")
-    weights = trained.mask if mask is None else match_mask(mask, trained.nside)
-    survey = _survey(weights, stated | {"lmax": trained.lmax})
+    require(nside in (None, trained.nside), f"Nside, {trained.nside}")
+    survey = _survey(trained.mask if mask is None else mask, stated | {"lmax": trained.lmax})
     require(np.allclose(survey.mask, trained.mask, 0, _SAME), "mask")
     ell = trained.ell
     if (

@@ -1,9 +1,9 @@
-"""Users' maps as a stream of RING batches, and the signs that a map was masked before."""
+"""Users' maps as a stream of RING batches."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, groupby, islice
+from os import PathLike
 
 import numpy as np
 from ducc0.healpix import Healpix_Base
@@ -17,15 +17,11 @@ Maps = Array | Iterable[Array]
 _BATCH_PIXELS = 2**26
 _BATCH_MAPS = 1024
 _COPIED_SHARE = 4  # batches that must be copied together are this much smaller
-_CANDIDATES = 50_000
-_PROBES = 512
-_MOST_ZEROS = 0.03  # a map rounded to whole µK has 0.6%
-_LOW_WEIGHT = 0.5
 
 
 def peek(maps: Maps) -> tuple[Array, Maps]:
     """Return the first map, and all the maps with none used up."""
-    if isinstance(maps, np.ndarray):
+    if isinstance(maps, np.ndarray | str | PathLike):
         return next(batches(maps))[0], maps
     first = list(islice(maps, 1))
     return next(batches(first))[0], chain(first, maps) if isinstance(maps, Iterator) else maps
@@ -33,6 +29,8 @@ def peek(maps: Maps) -> tuple[Array, Maps]:
 
 def batches(maps: Maps) -> Iterator[Array]:
     """Yield arrays (n, npix) of bounded size. Those cut from a plain array are views of it."""
+    if isinstance(maps, str | PathLike):
+        raise InputError(f"maps are arrays: read {maps} first, as with healpy.read_map")
     if isinstance(maps, np.ndarray):
         if maps.ndim not in (1, 2) or not maps.size:
             raise InputError(f"maps must have the shape (npix,) or (n, npix), not {maps.shape}")
@@ -83,49 +81,3 @@ def to_ring(nested: Array) -> Array:
 @lru_cache(maxsize=1)
 def _nested_numbers(nside: int) -> Array:
     return Healpix_Base(nside, "NEST").ring2nest(np.arange(12 * nside**2))
-
-
-class MaskProbe:
-    """A few hundred pixels of a mask, enough to see what has been done to a map already."""
-
-    def __init__(self, mask: Array) -> None:
-        candidates = np.arange(0, len(mask), len(mask) // _CANDIDATES | 1)
-        weights = mask[candidates]
-
-        def spread(chosen: Array) -> Array:
-            return candidates[chosen][:: np.count_nonzero(chosen) // _PROBES + 1]
-
-        self._cut, self._kept = spread(weights == 0), spread(weights > 0)
-        self._low = spread((weights > 0) & (weights < _LOW_WEIGHT))
-        self._high = spread(weights >= _LOW_WEIGHT)
-        self._weighted = bool(np.any((weights > 0) & (weights < 1)))
-
-    def fault(self, maps: Array) -> tuple[int, str] | None:
-        """Return the index of the first map that some mask has been applied to, and the sign."""
-        zeros = np.count_nonzero(maps.take(self._kept, axis=1) == 0, axis=1)
-        index = int(np.argmax(zeros > _MOST_ZEROS * len(self._kept)))
-        if zeros[index] > _MOST_ZEROS * len(self._kept):
-            return index, (
-                f"about {zeros[index] / len(self._kept):.0%} of the kept pixels are exactly zero, "
-                "so the map was masked before: give a mask that cuts them"
-            )
-        return self._weighted_twice(maps) if self._weighted and len(self._cut) else None
-
-    def _weighted_twice(self, maps: Array) -> tuple[int, str] | None:
-        blank = ~maps.take(self._cut, axis=1).any(axis=1)
-        if not blank.any():
-            return None
-        low, high = (np.abs(maps.take(pixels, axis=1)) for pixels in (self._low, self._high))
-        if low.size and high.size:
-            faded = blank & (low.mean(axis=1) < _LOW_WEIGHT * high.mean(axis=1))
-            if faded.any():
-                return int(np.argmax(faded)), (
-                    "the map fades to zero as the mask's weights do: if it has been multiplied by "
-                    "them, say so with --already-masked"
-                )
-        warnings.warn(
-            "a map is zero wherever the weighted mask is; if it has been multiplied by the "
-            "weights, say so with --already-masked",
-            stacklevel=2,
-        )
-        return None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmbml.arrays import Array
+from cmbml.errors import InputError
 from cmbml.estimators.base import Estimate
 from cmbml.sky.survey import Survey
 
@@ -56,6 +57,8 @@ class Result(Estimate):
         """Write the table as ECSV, a SACC file and a figure: all those asked for, or none."""
         from cmbml.files.results import Outputs
 
+        if not (out or sacc or plot):
+            raise InputError("name a file to write: out, sacc or plot")
         Outputs(*(Path(path) if path else None for path in (out, sacc, plot))).write(self)
 
 

@@ -8,6 +8,7 @@ from astropy.table import Table
 from astropy.wcs import WCS
 from numpy.testing import assert_allclose
 
+from cmbml.errors import InputError
 from cmbml.files.images import flat_sky
 from cmbml.files.tables import write_theory
 from cmbml.quadratic.lensing import Instrument, reconstruct, simulate_lensing
@@ -85,6 +86,7 @@ def test_lensing_writes_the_library_s_result(run, sky):
     assert table.meta["format_version"] == fits.getval("phi.fits", "CMBMLVER") == 1
     assert table.colnames == ["frequency", "power", "n0", "noise", "prior"]
     assert_allclose(table["n0"], result.rings["n0"])
+    assert (table.meta["source"], table.meta["lmax"]) == ("map.npy", 3000)
     assert Path("kappa.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -97,6 +99,23 @@ def test_a_fits_header_gives_the_unit_and_the_pixels(run, sky):
     expected = reconstruct(sky.lensed, INSTRUMENT, lmin=100, lmax=3000).kappa
     assert_allclose(fits.getdata("kappa.fits"), expected, atol=1e-5)
     assert WCS(fits.getheader("kappa.fits")).wcs.compare(WCS(header).wcs)
+    assert "pixels of 2 arcminutes, not 1.8" in refusal(
+        run, f"{line} --pixel-arcmin 1.8 --overwrite"
+    )
+
+
+def test_a_rounded_map_has_no_holes_but_a_masked_array_has(sky):
+    band = {"lmin": 100, "lmax": 3000}
+    whole, rounded = (reconstruct(t, INSTRUMENT, **band) for t in (sky.lensed, sky.lensed.round()))
+    assert np.corrcoef(whole.kappa.ravel(), rounded.kappa.ravel())[0, 1] > 0.99
+    with pytest.raises(InputError, match=r"95 NaN, infinite or missing pixels"):
+        reconstruct(np.ma.array(sky.lensed, mask=np.eye(*SHAPE)), INSTRUMENT, **band)
+
+
+def test_a_model_s_table_is_an_input(run):
+    Path("phi_noise.ecsv").write_text("0.1 1\n700 1\n")
+    Path("model.yaml").write_text(MODEL.replace("{nu: 2, rho: 0.05}", "phi_noise.ecsv"))
+    assert "phi_noise.ecsv: it is an input" in refusal(run, f"{FIELD} --overwrite")
 
 
 def test_a_patch_with_a_mask_a_noise_map_and_simulations(run, sky):
@@ -186,6 +205,7 @@ def test_bad_options_are_refused(run, old, new, cause):
     ("change", "cause"),
     [
         (lambda t: np.where(t == t[3, 4], np.nan, t), "no mask covers, the first at [3, 4]"),
+        (lambda t: t * ~np.eye(*t.shape, dtype=bool), "95 pixels of exactly zero"),
         (lambda t: np.stack([t, t]), "has 2 axes, but the shape is (2, 95, 128)"),
         (lambda t: t[:5], "at least 8 pixels"),
         (lambda t: t[:0], "must hold 1 to"),

@@ -58,6 +58,7 @@ Overwrite = Annotated[
 
 @app.command()
 def lensing(
+    context: typer.Context,
     source: Annotated[Path, typer.Argument(help="Temperature, .npy or FITS.", metavar="MAP")],
     lmin: Annotated[int, option("Lowest multipole of the map to use.", "N")],
     lmax: Annotated[int, option("Highest multipole of the map to use, and of κ.", "N")],
@@ -95,7 +96,7 @@ def lensing(
     outputs = Outputs(out, extras, _BESIDE, inputs=inputs, overwrite=overwrite)
     image = read_image(source)
     instrument = Instrument(
-        image.pixel_arcmin() if pixel_arcmin is None else pixel_arcmin,
+        image.pixel_arcmin(pixel_arcmin),
         noise_uk_arcmin or 0,
         fwhm_arcmin,
         read_beam(beam) if beam else None,
@@ -110,13 +111,14 @@ def lensing(
         convert=lambda other: other.in_microkelvin(unit, default=image.unit or "uK"),
     )
     spectra = _read_spectra(theory, potential_theory)
+    options = context.params | {"pixel_arcmin": instrument.pixel_arcmin}
     with naming(source):
         result = reconstruct(
             temperature, instrument, lmin=lmin, lmax=lmax, coverage=coverage, spectra=spectra
         )
     with outputs.drafts() as drafts:
         write_image(drafts["out"], result.kappa, wcs=image.wcs)
-        write_rings(drafts["spectra"], result.rings, "convergence")
+        write_rings(drafts["spectra"], result.rings, "convergence", **options)
         save_figure(lensing_figure(result), drafts["plot"])
         if potential:
             write_image(drafts["potential"], result.potential, unit="rad2", wcs=image.wcs)
@@ -128,6 +130,7 @@ def lensing(
 
 @app.command()
 def field(
+    context: typer.Context,
     source: Annotated[Path, typer.Argument(help="1-d or 2-d, .npy or FITS.", metavar="FIELD")],
     model: Annotated[Path, option("The field's model, in YAML.", "FILE", "Model")],
     out: Annotated[Path, _output("Unfiltered φ. Its error, spectra and a plot go beside it.")],
@@ -140,7 +143,7 @@ def field(
     overwrite: Overwrite = False,
 ) -> None:
     """Estimate the potential that makes a field non-stationary, with error bands."""
-    from cmbml.files.field_models import read_field_model
+    from cmbml.files.field_models import model_files, read_field_model
     from cmbml.files.fits import naming
     from cmbml.files.images import read_image, write_image
     from cmbml.files.potentials import Outputs, read_coverage, write_rings
@@ -148,7 +151,7 @@ def field(
     from cmbml.report.potentials import field_figure
     from cmbml.report.style import save_figure
 
-    inputs = [source, model, mask, noise_map, simulation_maps]
+    inputs = [source, *model_files(model), mask, noise_map, simulation_maps]
     outputs = Outputs(out, {}, {"error": "_error{}"} | _BESIDE, inputs=inputs, overwrite=overwrite)
     description, image = read_field_model(model), read_image(source)
     coverage = read_coverage(
@@ -159,7 +162,7 @@ def field(
     with outputs.drafts() as drafts:
         write_image(drafts["out"], result.potential, wcs=image.wcs)
         write_image(drafts["error"], result.error, wcs=image.wcs)
-        write_rings(drafts["spectra"], result.rings, "potential")
+        write_rings(drafts["spectra"], result.rings, "potential", **context.params)
         save_figure(field_figure(result), drafts["plot"])
     _describe(result.patch)
     if result.prior is None:
@@ -186,7 +189,7 @@ def simulate(
     """Simulate a periodic field from a model, or a patch of lensed CMB."""
     import numpy as np
 
-    from cmbml.files.field_models import read_field_model
+    from cmbml.files.field_models import model_files, read_field_model
     from cmbml.files.fits import naming
     from cmbml.files.images import flat_sky, write_image
     from cmbml.files.potentials import Outputs
@@ -195,7 +198,8 @@ def simulate(
     from cmbml.quadratic.lensing import Instrument, simulate_lensing
 
     extras, tables = {"truth": truth, "unlensed": unlensed}, [beam, theory, potential_theory]
-    outputs = Outputs(out, extras, {}, inputs=[model, *tables], overwrite=overwrite)
+    inputs = [*(model_files(model) if model else ()), *tables]
+    outputs = Outputs(out, extras, {}, inputs=inputs, overwrite=overwrite)
     rng, wcs = np.random.default_rng(seed), None
     if model and not any([shape, pixel_arcmin, noise_uk_arcmin, fwhm_arcmin, unlensed, *tables]):
         description = read_field_model(model)

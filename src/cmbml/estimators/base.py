@@ -96,6 +96,8 @@ class Estimate:
 
     def interval(self, level: float) -> tuple[Array, Array]:
         """Return the central interval of probability `level`, scaled from the 68% one."""
+        if not 0 < level < 1:
+            raise InputError(f"the level is a probability, such as 0.95, not {level}")
         sigmas = NormalDist().inv_cdf((1 + level) / 2)
         lo, hi = (np.log(end) if self.skewed else end for end in (self.dl_lo, self.dl_hi))
         centre, reach = (lo + hi) / 2, sigmas * (hi - lo) / 2

@@ -38,6 +38,13 @@ def read_field_model(path: Path) -> FieldDescription:
             raise InputError(f"{'.'.join(keys)}: {cause}" if keys else cause) from error
 
 
+def model_files(path: Path) -> list[Path]:
+    """Return a model's own file, and the table that it names if there is one."""
+    with naming(path):
+        spectrum = _read_yaml(path).get("spectrum")
+    return [path, path.parent / spectrum] if isinstance(spectrum, str) else [path]
+
+
 def read_potential_spectrum(path: Path) -> Array:
     """Read CAMB's column PP, ``[ℓ(ℓ+1)]² C_ℓ / 2π``, and return C_ℓ of φ from ℓ = 0."""
     table = read_columns(path)

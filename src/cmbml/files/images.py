@@ -39,9 +39,11 @@ class Image:
             )
         return replace(self, values=self.values * scale, unit="uK")
 
-    def pixel_arcmin(self) -> float:
-        """Return the side of the square pixels that the header describes."""
+    def pixel_arcmin(self, stated: float | None = None) -> float:
+        """Return the side of the square pixels. A `stated` one must agree with the header's."""
         if self.wcs is None:
+            if stated is not None:
+                return stated
             raise InputError(f"{self.path}: it does not state its pixel size; give --pixel-arcmin")
         width, height = (side.to_value("arcmin") for side in self.wcs.proj_plane_pixel_scales())
         if not math.isclose(width, height, rel_tol=0.01):
@@ -49,7 +51,13 @@ class Image:
                 f"{self.path}: its pixels are {width:.3g} by {height:.3g} arcminutes, "
                 "but must be square; resample it"
             )
-        return math.sqrt(width * height)
+        side = math.sqrt(width * height)
+        if stated is not None and not math.isclose(stated, side, rel_tol=0.02):
+            raise InputError(
+                f"{self.path}: its header gives pixels of {side:.3g} arcminutes, not {stated:g}; "
+                "drop --pixel-arcmin, or correct the header"
+            )
+        return side if stated is None else stated
 
 
 def read_image(path: Path, max_values: int = MAX_PIXELS) -> Image:

@@ -92,7 +92,8 @@ def read_card(folder: Path) -> ModelCard:
     """Read a model's description, without its arrays."""
     path = folder / CARD_FILE
     if not path.is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {CARD_FILE}")
+        cause = f"it has no {CARD_FILE}" if folder.exists() else "it does not exist"
+        raise InputError(f"{folder} is not a model folder: {cause}")
     try:
         document = json.loads(path.read_bytes())
         if document["version"] <= VERSION:

@@ -1,11 +1,14 @@
 """The files that `cmbml quadratic` reads beside a field, and those that it writes."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from cmbml import __version__
 from cmbml.arrays import Array
 from cmbml.conventions import mask_weights
 from cmbml.errors import InputError
@@ -96,8 +99,11 @@ class Outputs:
             yield {name: stack.enter_context(atomic(path)) for name, path in self.paths.items()}
 
 
-def write_rings(path: Path, rings: Mapping[str, Array], quantity: str) -> None:
-    """Write ring-averaged spectra as ECSV, with one row for each potential and ring."""
+def write_rings(path: Path, rings: Mapping[str, Array], quantity: str, **provenance: Any) -> None:
+    """Write ring-averaged spectra as ECSV, with one row for each potential and ring.
+
+    The header gets each part of the `provenance` that is not None.
+    """
     from astropy.table import Table
 
     columns = {name: values.ravel() for name, values in rings.items()}
@@ -105,6 +111,8 @@ def write_rings(path: Path, rings: Mapping[str, Array], quantity: str) -> None:
         columns = {"potential": np.indices(rings["frequency"].shape)[0].ravel()} | columns
     meanings = {name: _MEANINGS[name] for name in rings}
     meta = {"format": "cmbml potential spectra", "format_version": VERSION, "quantity": quantity}
+    given = {key: value for key, value in provenance.items() if value is not None}
+    meta |= {"software": f"cmbml {__version__}"} | json.loads(json.dumps(given, default=str))
     Table(columns, descriptions=meanings, meta=meta).write(path, format="ascii.ecsv")
 
 

@@ -10,10 +10,9 @@ from cmbml.errors import InputError
 from cmbml.files.atomic import atomic
 from cmbml.files.columns import Columns, read_columns
 from cmbml.files.fits import naming
-from cmbml.sky.theory import reference_cl, to_cl, to_dl
+from cmbml.sky.theory import reference_cl, to_cl, to_dl, unlike_the_cmb
 
 _T_CMB_UK = 2.7255e6
-_PLAUSIBLE_FACTOR = 10  # about the best fit; the nearest mix-up, C_ℓ for D_ℓ, is about 50
 
 # These match a column's name once it is in lower case and has lost all but letters and digits.
 _ELL = re.compile("(l|ell|ells|multipole|multipolel|multipoleell)")
@@ -126,9 +125,7 @@ def _microkelvin_squared(name: str, comments: str) -> float | None:
 
 
 def _check_plausible(cl: Array, convention: str) -> None:
-    top = min(len(cl), 33)
-    ratio = np.median(cl[2:top] / reference_cl()[2:top])
-    if not 1 / _PLAUSIBLE_FACTOR < ratio < _PLAUSIBLE_FACTOR:
+    if ratio := unlike_the_cmb(cl):
         raise InputError(
             f"read as {convention}, the spectrum is {ratio:.2g} times the CMB's; state what it "
             "holds by naming its column dl_uK2, cl_uK2, dl_K2 or cl_K2"

@@ -13,6 +13,7 @@ from cmbml.quadratic.grid import Grid
 DEFAULT_SIMULATIONS = 32
 MAX_SIMULATIONS = 10_000
 _MIN_SIMULATIONS = 8
+_SMALLEST_HOLE = 4  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Coverage:
             raise InputError("the mask keeps under 2% of the field; 1 means keep, and 0 a hole")
         _check_finite("the field", field, mask)
         _check_not_tapered(field, mask)
+        _check_not_zeroed(field, mask)
         if self.noise_map is not None:
             _check_finite("the noise map", self.noise_map, mask)
             if np.any(self.noise_map[mask > 0] < 0):
@@ -96,6 +98,11 @@ class Coverage:
             )
 
 
+def as_field(values: Array) -> Array:
+    """Return an ordinary array of floats, with NaN where a masked array hides a pixel."""
+    return np.ma.filled(np.ma.asarray(values, float), np.nan).view(np.ndarray)
+
+
 def _check_finite(name: str, values: Array, mask: Array) -> None:
     bad = is_missing(values) & (mask > 0)
     if bad.any():
@@ -111,4 +118,17 @@ def _check_not_tapered(field: Array, mask: Array) -> None:
         raise InputError(
             "the field fades where the mask does, so it seems to be multiplied by the mask "
             "already; give it as it was before"
+        )
+
+
+def _check_not_zeroed(field: Array, mask: Array) -> None:
+    """Refuse holes that were set to zero. A rounded field has as many of its next value."""
+    zeros = (field == 0) & (mask > 0)
+    if (count := np.count_nonzero(zeros)) < _SMALLEST_HOLE:
+        return
+    others = np.abs(field[~zeros & (mask > 0)])
+    if len(others) and count > 3 * np.count_nonzero(others == others.min()):
+        raise InputError(
+            f"the field has {count} pixels of exactly zero that no mask covers, the first at "
+            f"{np.argwhere(zeros)[0].tolist()}; for holes, give a mask that is 0 there"
         )

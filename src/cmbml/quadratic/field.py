@@ -8,7 +8,7 @@ import numpy as np
 from cmbml.arrays import Array
 from cmbml.errors import InputError
 from cmbml.quadratic.bias import exact_bias, fast_bias
-from cmbml.quadratic.coverage import Coverage
+from cmbml.quadratic.coverage import Coverage, as_field
 from cmbml.quadratic.description import FieldDescription
 from cmbml.quadratic.estimator import QuadraticEstimator
 from cmbml.quadratic.grid import Grid, gaussian_beam
@@ -98,6 +98,7 @@ def estimate_field(
     field: Array, description: FieldDescription, coverage: Coverage | None = None
 ) -> FieldResult:
     """Estimate the potentials of one field. A noise map overrides the description's noise."""
+    field = as_field(field)
     coverage, grid = coverage or Coverage(), description.grid(field.shape)
     kmax = description.band(grid)[1]
     coverage.check(field)

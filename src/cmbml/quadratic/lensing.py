@@ -12,7 +12,7 @@ import numpy as np
 
 from cmbml.arrays import Array
 from cmbml.errors import InputError
-from cmbml.quadratic.coverage import Coverage
+from cmbml.quadratic.coverage import Coverage, as_field
 from cmbml.quadratic.estimator import QuadraticEstimator, check_band
 from cmbml.quadratic.grid import Grid, check_shape, gaussian_beam
 from cmbml.quadratic.model import Model, gradient
@@ -148,6 +148,7 @@ def reconstruct(
     A noise map in `coverage` takes the place of the instrument's noise level.
     """
     coverage, spectra = coverage or Coverage(), spectra or default_spectra()
+    temperature = as_field(temperature)
     grid = instrument.grid(temperature.shape)
     check_band(grid, lmin, lmax, lmax)
     coverage.check(temperature)

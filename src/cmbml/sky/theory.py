@@ -9,6 +9,7 @@ from cmbml.errors import InputError
 from cmbml.sky.embedded import embedded_array
 
 REFERENCE_LMAX = 256
+_PLAUSIBLE_FACTOR = 10  # about the best fit; the nearest mix-up, C_ℓ for D_ℓ, is about 50
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,10 @@ def to_cl(dl: Array) -> Array:
 def cosmic_variance_fraction(ell: Array) -> Array:
     """Return the standard deviation of a full-sky Ĉ_ℓ over its mean."""
     return np.sqrt(2 / (2 * ell + 1))
+
+
+def unlike_the_cmb(cl: Array) -> float | None:
+    """Return a spectrum's typical ratio to the best fit, if that suggests another unit."""
+    top = min(len(cl), 33)
+    ratio = float(np.median(cl[2:top] / reference_cl()[2:top]))
+    return None if 1 / _PLAUSIBLE_FACTOR < ratio < _PLAUSIBLE_FACTOR else ratio
