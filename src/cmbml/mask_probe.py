@@ -13,7 +13,7 @@ Fault = tuple[int, str]  # the index of the first map at fault, and the sign
 
 _CANDIDATES = 50_000
 _PROBES = 512
-_RUNS = 200
+_RUNS = 300
 _FEWEST_RUNS = 50
 _MOST_BLANK = 0.03  # a map rounded to whole µK has 0.6% of zeros
 _FLAT = 1e-4  # of the map's usual roughness
@@ -67,7 +67,8 @@ class MaskProbe:
             return np.zeros(len(maps))
         a, b, c, d = maps.take(self._runs, axis=1).astype(float).swapaxes(0, 1)
         roughness = np.abs(d - a - self._bend * (c - b))
-        return np.mean(roughness <= _FLAT * roughness.mean(axis=1, keepdims=True), axis=1)
+        flat = roughness <= _FLAT * roughness.mean(axis=1, keepdims=True)
+        return np.mean(flat & ((b != c) | (a == b)), axis=1)  # rounding makes peaks symmetric
 
     def _fade(self, maps: Array) -> Array:
         """Return each map's size at the low weights over that at the high; NaN if it lacks one."""
@@ -101,9 +102,9 @@ def _first(faulty: Array) -> int | None:
 def _ring_runs(starts: Array, nside: int) -> tuple[Array, Array]:
     """Return four pixels along the ring from each start, (4, n), and the azimuth between them.
 
-    They are a degree or more apart, over which no sky is as smooth as a dipole.
+    They are degrees apart, over which no sky is as smooth as a dipole.
     """
-    geometry, stride = ring_geometry(nside), max(1, nside // 64)
+    geometry, stride = ring_geometry(nside), max(1, nside // 32)
     firsts, counts = (geometry[name].astype(int) for name in ("ringstart", "nphi"))
     ring = np.searchsorted(firsts, starts, side="right") - 1
     steps = starts - firsts[ring] + stride * np.arange(4)[:, None]
