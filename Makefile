@@ -27,6 +27,7 @@ lint: setup
 ui: setup
 	$(BIN)/cmbml publish --ui $(ARGS)
 
+bench: export CMBML_NAMASTER_PYTHON ?= $(wildcard $(CURDIR)/.tools/bin/python)
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)
 

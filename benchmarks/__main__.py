@@ -4,6 +4,7 @@ With no CASE, all of them run. The others keep the figures of their last run.
 """
 
 import json
+import os
 import platform
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,6 +38,9 @@ def main(cases: Annotated[list[str] | None, typer.Argument(metavar="CASE...")] =
     if unknown := set(cases or ()) - set(known):
         raise typer.BadParameter(f"no case {', '.join(unknown)}; choose from {', '.join(known)}")
     for case in cases or known:
+        if case.startswith("estimate_") and not os.environ.get("CMBML_NAMASTER_PYTHON"):
+            print(f"Skipping {case}: CMBML_NAMASTER_PYTHON must name a Python that has NaMaster")
+            continue
         print(f"Running {case}", flush=True)
         if case in CASES:
             module, target = CASES[case]
@@ -48,7 +52,7 @@ def main(cases: Annotated[list[str] | None, typer.Argument(metavar="CASE...")] =
         else:
             _write(case, in_new_process(f"benchmarks.{case}:{case}") | {"machine": _machine()})
     pages = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    pages.filters["duration"] = _duration
+    pages.filters |= {"duration": _duration, "times": _times}
     template = pages.from_string((HERE / "performance.md.jinja").read_text())
     PAGE.write_text(template.render({name: _read(name) for name in ("results", *WHOLE_RUNS)}))
 
@@ -75,6 +79,10 @@ def _duration(seconds: float | None) -> str:
         return ""
     value, unit = (seconds, "s") if seconds >= 0.1 else (seconds * 1e3, "ms")
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×" if ratio >= 10 else f"{ratio:.2g}×"
 
 
 if __name__ == "__main__":

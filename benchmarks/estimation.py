@@ -102,9 +102,7 @@ def _beside_namaster(mask: Array, options: dict[str, Any], count: int) -> dict[s
 
 def _namaster(folder: str, processes: int) -> dict[str, Any]:
     """Run NaMaster on its own threads in one process, or on one thread in each of several."""
-    python = os.environ.get("CMBML_NAMASTER_PYTHON")
-    if not python:
-        raise RuntimeError("CMBML_NAMASTER_PYTHON must name a Python that has NaMaster")
+    python = os.environ["CMBML_NAMASTER_PYTHON"]
     script = Path(__file__).with_name("namaster_loop.py")
     env = os.environ | (ONE_THREAD if processes > 1 else {})
     subprocess.run([python, script, str(processes)], cwd=folder, env=env, check=True)
