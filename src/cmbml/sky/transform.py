@@ -15,6 +15,7 @@ from cmbml.sky.pixels import nside_of
 # For many small maps, matrix products beat a fast transform of each map several times over.
 FEWEST_FOR_PRODUCTS = 32
 _LARGEST_NSIDE_FOR_PRODUCTS = 256
+_RINGS_AT_ONCE = 4  # memory is read faster in longer runs
 
 
 def masked_transform(
@@ -66,12 +67,15 @@ def _by_products(
     """Sum along each ring, then over the rings. Half a turn changes the sign of odd waves alone."""
     dtype, energy = orders[0][1].dtype, np.zeros(len(maps))
     by_ring = np.empty((len(rings), len(orders), len(maps)), dtype)
-    for (pixels, even, odd), sums in zip(rings, by_ring, strict=True):
-        masked, ring_energy = weights.apply(maps, pixels)
-        near, far = masked[:, : even.shape[1]], masked[:, even.shape[1] :]
-        np.matmul(even, (near + far).T, out=sums[: len(even)])
-        np.matmul(odd, (near - far).T, out=sums[len(even) :])
-        energy += ring_energy
+    for first in range(0, len(rings), _RINGS_AT_ONCE):
+        group = rings[first : first + _RINGS_AT_ONCE]
+        masked, group_energy = weights.apply(maps, slice(group[0][0].start, group[-1][0].stop))
+        energy += group_energy
+        for (_, even, odd), sums in zip(group, by_ring[first:], strict=False):
+            half = even.shape[1]
+            near, far, masked = masked[:, :half], masked[:, half : 2 * half], masked[:, 2 * half :]
+            np.matmul(even, (near + far).T, out=sums[: len(even)])
+            np.matmul(odd, (near - far).T, out=sums[len(even) :])
     modes = np.empty((sum(len(rows) for rows, _ in orders), len(maps)), dtype)
     for index, (rows, legendre) in enumerate(orders):
         modes[rows] = legendre @ by_ring[:, index]
