@@ -19,6 +19,9 @@ from cmbml.progress import track
 
 History = dict[str, list[float]]
 
+# Each network of a grid is traced once, which TensorFlow mistakes for one traced again and again.
+tf.get_logger().addFilter(lambda record: "tf.function retracing" not in record.getMessage())
+
 
 def train_network(
     train: Examples, validation: Examples, settings: Settings, seed: int
