@@ -156,11 +156,7 @@ def prepare(
             raise InputError("give a mask, or the maps' nside")
         nside = nside_of(len(weights))
     make_bins(check_limits(nside, lmax), bin_width)
-    if missing is not None:
-        missing = np.asarray(missing)
-        if missing.shape != (12 * nside**2,) or not np.isin(missing, (0, 1)).all():
-            raise InputError(f"missing must hold one boolean for each pixel of Nside {nside}")
-        missing = (to_ring(missing) if nest else missing).astype(bool)
+    missing = None if missing is None else _flags(missing, nside, nest)
     weights, provenance = _final_mask(weights, nside, missing)
     setup = cached_setup(_survey(weights, stated))
     provenance |= {
@@ -177,6 +173,14 @@ def _weights(mask: Array, nest: bool) -> Array:
         raise InputError(f"the mask must have the shape (npix,), not {values.shape}")
     nside_of(len(values))
     return mask_weights(to_ring(values) if nest else values)
+
+
+def _flags(missing: Array, nside: int, nest: bool) -> Array:
+    values = np.asarray(missing)
+    is_boolean = values.dtype == bool or np.isin(values, (0, 1)).all()
+    if values.shape != (12 * nside**2,) or not is_boolean:
+        raise InputError(f"missing must hold one boolean for each pixel of Nside {nside}")
+    return (to_ring(values) if nest else values).astype(bool, copy=False)
 
 
 def _missing_pixels(maps: Maps, npix: int) -> Array:
